@@ -1,0 +1,3 @@
+from unicon3r_cli.cli.main import main
+
+main()

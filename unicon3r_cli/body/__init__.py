@@ -1,0 +1,1 @@
+"""The body model, and fitting it to landmarks."""

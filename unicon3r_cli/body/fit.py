@@ -1,0 +1,188 @@
+"""Fit the body to one sighting, by Gauss-Newton. The body is of average size, so its distance is in proportion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unicon3r_cli.body.landmarks import LANDMARK_NAMES, both
+from unicon3r_cli.body.model import Body, forward_kinematics
+from unicon3r_cli.body.postures import Postures
+from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, PARENTS, SIDES
+from unicon3r_cli.evidence import Sighting
+from unicon3r_cli.geometry import Array, nearest_rotation, rays, rotation_between, skew, to_matrix, unit
+
+# Each landmark's joint, and its offset in metres on the left of the T-pose.
+ATTACHED = {
+    "nose": ("head", (0, 0.01, 0.115)),
+    "eye": ("head", (0.032, 0.043, 0.085)),
+    "ear": ("head", (0.072, 0.025, 0.0)),
+    "shoulder": ("shoulder", (0, 0, 0)),
+    "elbow": ("elbow", (0, 0, 0)),
+    "wrist": ("wrist", (0, 0, 0)),
+    "pinky": ("wrist", (0.085, -0.005, -0.03)),
+    "index": ("wrist", (0.1, -0.005, 0.025)),
+    "hip": ("hip", (-0.01, 0, 0)),
+    "knee": ("knee", (0, 0, 0)),
+    "ankle": ("ankle", (0, 0, 0)),
+    "heel": ("ankle", (0, -0.05, -0.04)),
+    "toe": ("ankle", (0, -0.06, 0.17)),
+}
+USED = [index for index, name in enumerate(LANDMARK_NAMES) if name.rpartition("_")[2] in ATTACHED]
+ROW = {LANDMARK_NAMES[landmark]: row for row, landmark in enumerate(USED)}
+LIMBS = (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "shoulder"), ("hip", "knee"), ("knee", "ankle"))
+ENDS = (("wrist", "index"), ("wrist", "pinky"), ("ankle", "toe"), ("heel", "toe"), ("shoulder", "ear"))
+BONES = [
+    *((f"{side}_{a}", f"{side}_{b}") for a, b in LIMBS + ENDS for side in SIDES),
+    *((f"left_{part}", f"right_{part}") for part in ("shoulder", "hip", "ear")),
+    *((f"{side}_ear", "nose") for side in SIDES),
+]
+MASSES = {"ear": 0.08, "shoulder": 0.24, "elbow": 0.06, "wrist": 0.03, "hip": 0.35, "knee": 0.17, "ankle": 0.07}
+
+PIXEL_SIGMA = 0.022
+"""Metres at the person's distance."""
+BONE_SIGMA = np.array([0.06, 0.06, 0.09])
+POSTURE_WEIGHT = 0.5
+TURN_RATE = 5.0
+"""Radians a second that cost a joint one standard deviation."""
+BALANCE_SIGMA, LEVEL_SIGMA = 0.08, 0.03
+
+
+@dataclass(frozen=True)
+class Fit:
+    R_cam_root: Array
+    pelvis_cam: Array
+    pose: Array
+    """(21, 3) joints below the pelvis."""
+
+
+def _mix(shares: dict[str, float]) -> Array:
+    """Weights on the used landmarks, each part's share split between its two sides."""
+    return np.array([shares.get(name.partition("_")[2], 0) / 2 for name in ROW])
+
+
+class Fitter:
+    def __init__(self, body: Body, postures: Postures) -> None:
+        self.rest, self.postures = body.joint_template[:BODY_JOINTS].astype(float), postures
+        joints, offsets = [], []
+        for name in ROW:
+            side, _, part = name.rpartition("_")
+            joint, offset = ATTACHED[part]
+            joints.append(JOINT.get(f"{side}_{joint}", JOINT["head"]))
+            offsets.append(np.array(offset) * [-1 if side == "right" else 1, 1, 1])
+        self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
+        moves = np.eye(BODY_JOINTS, dtype=bool)
+        for joint in range(1, BODY_JOINTS):
+            moves[joint] |= moves[PARENTS[joint]]
+        self.moved_by = moves[self.joints]
+        self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])
+        self.rest_landmarks = self.rest[self.joints] + self.offsets[..., 0]
+        self.limb_length = np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ self.rest_landmarks, axis=1).sum()
+        self.balance = _mix(MASSES) - _mix({"heel": 0.6, "toe": 0.4})
+        self.pixel_sigmas = PIXEL_SIGMA * (1 + 2 * _mix({"hip": 0.7, "heel": 0.3, "toe": 0.3, "pinky": 1, "index": 1}))
+
+    def __call__(self, sighting: Sighting, K: Array, up_cam: Array, previous: Fit | None, elapsed: float) -> Fit:
+        """`previous` is this person's fit `elapsed` seconds ago, in this camera's frame."""
+        directions, visibility = rays(K, sighting.pixels[USED]), sighting.visibility[USED]
+        facing = rotation_between(np.array([0, 0, 1.0]), rays(K, sighting.pixels[both("hip", "shoulder")].mean(0)))
+        points = sighting.points[USED]
+        points = points * self.limb_length / np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ points, axis=1).sum()
+        bones = self.bones @ points
+        bone_visibility = np.where(self.bones != 0, visibility, 1).min(1)
+        bone_weights = (0.3 + 0.7 * bone_visibility[:, None]) / (BONE_SIGMA * [1, 1, 2 if sighting.swapped else 1])
+
+        start = self._start(points @ facing.T, directions, visibility)
+        # A turn of more than 90 degrees since the last frame means that one of the two was seen back to front.
+        if previous is None or elapsed > 0.5 or np.trace(previous.R_cam_root.T @ start.R_cam_root) < 1:
+            fit, iterations, inertia = start, 12, 0.0
+        else:
+            fit = Fit(
+                previous.R_cam_root, start.pelvis_cam * previous.pelvis_cam[2] / start.pelvis_cam[2], previous.pose
+            )
+            iterations, inertia = 3 if elapsed < 0.06 else 5, (0.05 + TURN_RATE * elapsed) ** -2
+        first = fit
+
+        for iteration in range(iterations):
+            x, J = self._landmarks(fit)
+            # A cold start is far from the answer, where a robust loss would take good landmarks for outliers.
+            tolerance = 2.5 if inertia or iteration > 5 else 20.0
+            depth = np.maximum(x[:, 2:], 0.1)
+            off_ray = x[:, :2] / depth - directions[:, :2]
+            J_ray = (J[:, :2] - (x[:, :2] / depth)[..., None] * J[:, 2:]) / depth[..., None]
+            J_bones = facing.T @ (self.bones @ J.reshape(len(x), -1)).reshape(len(bones), 3, -1)
+            terms = [
+                (
+                    off_ray,
+                    J_ray,
+                    ((0.1 + 0.9 * visibility) * fit.pelvis_cam[2] / self.pixel_sigmas)[:, None],
+                    tolerance,
+                ),
+                (self.bones @ x @ facing - bones, J_bones, bone_weights, tolerance),
+                *self._standing(x, J, up_cam),
+            ]
+            H, gradient = np.diag(np.r_[np.full(3, 0.3), np.full(66, 1.0 + inertia)]), np.zeros(69)
+            for misses, jacobian, weights, limit in terms:
+                weights = weights / np.sqrt(1 + ((misses * weights) ** 2).sum(-1, keepdims=True) / limit**2)
+                rows = (jacobian * weights[..., None]).reshape(-1, 69)
+                H += rows.T @ rows
+                gradient += rows.T @ (misses * weights).ravel()
+            pose = fit.pose.ravel()
+            mean, precision = self._posture(pose) if inertia or iteration > 2 else (self.postures.mean, 4 * np.eye(63))
+            H[6:, 6:] += POSTURE_WEIGHT * precision
+            gradient[6:] += POSTURE_WEIGHT * precision @ (pose - mean) + inertia * (pose - first.pose.ravel())
+            step = -np.linalg.solve(H, gradient)
+            step *= min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
+            fit = Fit(
+                to_matrix(step[3:6]) @ fit.R_cam_root, fit.pelvis_cam + step[:3], fit.pose + step[6:].reshape(21, 3)
+            )
+        return fit
+
+    def _posture(self, pose: Array) -> tuple[Array, Array]:
+        """The mixture near this pose, as one Gaussian. Its shares are softened so that it never jumps."""
+        likelihoods = self.postures.log_likelihoods(pose[None])[0] / 4
+        shares = np.exp(likelihoods - likelihoods.max())
+        shares /= shares.sum()
+        precision = np.tensordot(shares, self.postures.precisions, 1)
+        return np.linalg.solve(precision, shares @ self.postures.pulls), precision
+
+    def _start(self, points: Array, directions: Array, visibility: Array) -> Fit:
+        """The average posture, with the torso turned and placed like the landmarks."""
+        torso = [ROW[f"{side}_{part}"] for side in SIDES for part in ("shoulder", "hip")]
+        ours = self.rest_landmarks[torso]
+        R = nearest_rotation((points[torso] - points[torso].mean(0)).T @ (ours - ours.mean(0)))
+        weights = visibility + 0.05
+        spreads = [
+            weights @ np.linalg.norm(x - weights @ x / weights.sum(), axis=1) for x in (points[:, :2], directions)
+        ]
+        hips = _mix({"hip": 1})
+        pelvis = hips @ directions * np.clip(spreads[0] / (spreads[1] + 1e-9), 0.4, 300)
+        return Fit(R, pelvis + R @ (self.rest[0] - hips @ self.rest_landmarks), self.postures.mean.reshape(21, 3))
+
+    def _landmarks(self, fit: Fit) -> tuple[Array, Array]:
+        """(L, 3) landmarks, and their (L, 3, 69) derivatives by the pelvis's place, its turn, and the pose."""
+        R, joints = forward_kinematics(self.rest, np.r_[fit.R_cam_root[None], to_matrix(fit.pose)])
+        joints += fit.pelvis_cam - self.rest[0]
+        x = joints[self.joints] + (R[self.joints] @ self.offsets)[..., 0]
+        angle, cross = np.linalg.norm(fit.pose, axis=1)[:, None, None] + 1e-6, skew(unit(fit.pose))
+        turn_by_pose = np.eye(3) + (1 - np.cos(angle)) / angle * cross + (1 - np.sin(angle) / angle) * cross @ cross
+        axes = np.r_[np.eye(3)[None], R[PARENTS[1:BODY_JOINTS]] @ turn_by_pose]
+        levers = skew((joints[:, None] - x) * self.moved_by.T[..., None]).reshape(BODY_JOINTS, -1, 3)
+        J = (levers @ axes).transpose(1, 0, 2).reshape(len(x), 3, -1)
+        return x, np.concatenate([np.broadcast_to(np.eye(3), (len(x), 3, 3)), J], -1)
+
+    def _standing(self, x: Array, J: Array, up: Array) -> list[tuple[Array, Array, Array, float]]:
+        """Somebody upright keeps their weight over their feet, and their soles level. One view cannot show either."""
+        lean = self.balance @ x
+        upright = np.clip((lean @ up - 0.55) / 0.2, 0, 1)
+        level = np.eye(3) - np.outer(up, up)
+        soles = [ROW[f"{side}_{part}"] for side in SIDES for part in ("heel", "toe")]
+        pairs = np.array([[1, -1, 0, 0], [0, 0, 1, -1], [0.5, 0.5, -0.5, -0.5]])
+        slopes = pairs @ (x[soles] - self.rest_landmarks[soles, 1:2] * up) @ up
+        return [
+            (
+                (level @ lean)[None],
+                (level @ np.tensordot(self.balance, J, 1))[None],
+                np.full((1, 1), upright / BALANCE_SIGMA),
+                2,
+            ),
+            (slopes[:, None], (pairs @ (up @ J[soles]))[:, None], np.full((3, 1), 1 / LEVEL_SIGMA), 2),
+        ]

@@ -1,0 +1,104 @@
+"""The body asset and its skinning. Poses are axis-angle, relative to a T-pose that faces +Z with its left at +X."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from io import BytesIO
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from unicon3r_cli.body.skeleton import PARENTS
+from unicon3r_cli.geometry import Array, to_matrix
+
+BODY_NAME = "anny-smplx-1"
+STATURE = 1.70
+"""Metres from sole to crown at shape zero, and what a person is taken to be when nobody says otherwise."""
+SIZE_STEP = 0.05
+"""The first shape direction scales the whole body, by this much a unit."""
+
+
+def forward_kinematics(rest_joints: Array, R_parent_joint: Array) -> tuple[Array, Array]:
+    """Global (..., J, 3, 3) rotations and (..., J, 3) positions of the first J joints, with the pelvis at rest."""
+    count = R_parent_joint.shape[-3]
+    rotations = R_parent_joint.copy()
+    positions = np.zeros((*rotations.shape[:-1], 1))
+    positions[..., 0, :, 0] = rest_joints[..., 0, :]
+    bones = (rest_joints[..., :count, :] - rest_joints[..., PARENTS[:count], :])[..., None]
+    for joints, parents in _levels(count):
+        above = rotations[..., parents, :, :]
+        rotations[..., joints, :, :] = above @ rotations[..., joints, :, :]
+        positions[..., joints, :, :] = positions[..., parents, :, :] + above @ bones[..., joints, :, :]
+    return rotations, positions[..., 0]
+
+
+@cache
+def _levels(count: int) -> list[tuple[Array, Array]]:
+    """Joints and their parents by depth in the tree, so that each depth is one array operation."""
+    levels, joints = [], np.array([0])
+    while len(joints := np.flatnonzero(np.isin(PARENTS[:count], joints))):
+        levels.append((joints, PARENTS[joints]))
+    return levels
+
+
+def skin(rest_vertices: Array, rest_joints: Array, weights: Array | csr_array, R_parent_joint: Array) -> Array:
+    """Linear blend skinning of one body, with (V, J) weights."""
+    rotations, positions = forward_kinematics(rest_joints, R_parent_joint)
+    offsets = positions[..., None] - rotations @ rest_joints[..., None]
+    blended = (weights @ np.concatenate([rotations, offsets], -1).reshape(-1, 12)).reshape(-1, 3, 4)
+    return np.einsum("vij,vj->vi", blended[:, :, :3], rest_vertices) + blended[:, :, 3]
+
+
+@dataclass(frozen=True)
+class Body:
+    sha256: str
+    template: Array
+    """(V, 3), with the soles at y = 0."""
+    vertex_directions: Array
+    """(V, 3, B) change for one unit of each shape coefficient."""
+    joint_template: Array
+    joint_directions: Array
+    faces: Array
+    skin_joints: Array
+    """(V, 4): no more influences than every glTF reader supports."""
+    skin_weights: Array
+    vertex_part: Array
+    """(V) indices into `part_names`."""
+    part_names: Array
+
+    @cached_property
+    def weights(self) -> csr_array:
+        starts = np.arange(0, self.skin_joints.size + 1, 4)
+        return csr_array((self.skin_weights.ravel(), self.skin_joints.ravel(), starts), (len(self.template), 55))
+
+    def part(self, name: str) -> Array:
+        """The vertices of a named part."""
+        return np.flatnonzero(self.part_names[self.vertex_part] == name)
+
+    def shapes_of_sizes(self, sizes: Array) -> Array:
+        """(N, B) shapes of the average body, `sizes` times as tall."""
+        return np.outer((sizes - 1) / SIZE_STEP, np.eye(self.vertex_directions.shape[-1])[0])
+
+    def stature(self, shape: Array) -> float:
+        return float(np.ptp(self.rest_vertices(shape)[:, 1]))
+
+    def rest_vertices(self, shape: Array) -> Array:
+        return self.template + (self.vertex_directions.reshape(-1, len(shape)) @ shape).reshape(-1, 3)
+
+    def rest_joints(self, shape: Array) -> Array:
+        return self.joint_template + np.einsum("jcb,...b->...jc", self.joint_directions, shape)
+
+    def joints(self, pose: Array, translation: Array, shape: Array) -> Array:
+        """(..., 55, 3) positions, for any batch of (..., 55, 3) poses."""
+        return forward_kinematics(self.rest_joints(shape), to_matrix(pose))[1] + translation[..., None, :]
+
+    def vertices(self, pose: Array, translation: Array, shape: Array) -> Array:
+        """(V, 3) positions for one (55, 3) pose."""
+        return skin(self.rest_vertices(shape), self.rest_joints(shape), self.weights, to_matrix(pose)) + translation
+
+
+@cache
+def default_body() -> Body:
+    data = (files("unicon3r_weights") / f"{BODY_NAME}.npz").read_bytes()
+    return Body(hashlib.sha256(data).hexdigest(), **np.load(BytesIO(data)))

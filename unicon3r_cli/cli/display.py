@@ -1,0 +1,62 @@
+"""Messages and progress, on standard error."""
+
+import logging
+import time
+from types import TracebackType
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+console = Console(stderr=True)
+PLAIN_PERIOD = 10.0
+"""Seconds between lines of progress where there is no terminal to redraw."""
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Print one line as it is: a file's name is never markup or a control code."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    console.print(text, style=style, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class MessageHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
+
+
+class Meter:
+    """A bar for one stage after another, with its rate and the time left."""
+
+    def __init__(self) -> None:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            TimeRemainingColumn(),
+        )
+        self.bar = Progress(
+            *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+        )
+        self.task = self.bar.add_task("", note="", visible=False)
+        self.stage, self.printed = "", time.monotonic()
+
+    def __enter__(self) -> "Meter":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+    def show(self, stage: str, done: int, total: int | None, unit: str = "a second", note: str = "") -> None:
+        if stage != self.stage:
+            self.stage = stage
+            self.bar.reset(self.task, completed=done, description=stage, visible=True)
+            self.bar.start()
+        speed = self.bar.tasks[0].speed
+        note = "  ".join(filter(None, [speed and f"{speed:.1f} {unit}", note]))
+        self.bar.update(self.task, completed=done, total=total, note=note)
+        if self.bar.disable and time.monotonic() - self.printed > PLAIN_PERIOD:
+            self.printed = time.monotonic()
+            say(f"{stage} {done}/{total or '?'}  {note}")

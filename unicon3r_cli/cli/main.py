@@ -1,0 +1,43 @@
+"""The `unicon3r` command."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from unicon3r_cli.cli import demo, models, reconstruct, train
+from unicon3r_cli.cli.display import MessageHandler, say
+from unicon3r_cli.errors import Unicon3rError, UsageError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(reconstruct.reconstruct)
+app.add_typer(models.app, name="models")
+app.add_typer(train.app, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("unicon3r"))
+        raise typer.Exit
+
+
+@app.callback()
+def unicon3r(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """People, camera, scene and contact from one ordinary video, in one metric world."""
+
+
+def main() -> None:
+    log = logging.getLogger("unicon3r_cli")
+    log.handlers, log.level = [MessageHandler()], logging.INFO
+    try:
+        app(prog_name="unicon3r")
+    except (Unicon3rError, OSError) as error:
+        say(f"error: {error}", "red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,32 @@
+"""`unicon3r models`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unicon3r_cli.cli.reconstruct import WeightsDir
+
+app = typer.Typer(no_args_is_help=True, help="List or fetch the third-party models.")
+
+
+@app.command("list")
+def list_models(weights_dir: WeightsDir = None) -> None:
+    """Show each model's source, download size and licence, and where it is on this machine."""
+    from unicon3r_cli.models.downloads import MODEL_FILES, find
+
+    for file in MODEL_FILES:
+        typer.echo(
+            f"{file.source:24} {file.megabytes:4} MB  {file.licence}  {find(file, weights_dir) or 'not downloaded'}"
+        )
+
+
+@app.command()
+def download(
+    weights_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy them into this folder.")] = None,
+) -> None:
+    """Fetch every model, so that later runs need no network."""
+    from unicon3r_cli.models.downloads import MODEL_FILES, copy_to, fetch
+
+    for file in MODEL_FILES:
+        typer.echo(copy_to(file, weights_dir) if weights_dir else fetch(file))

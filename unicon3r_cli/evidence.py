@@ -1,0 +1,75 @@
+"""What a model tells the rest of the pipeline about each frame.
+
+Positions are in the odometry frame, `odom`: the first camera's axes, in a unit that is only roughly a metre.
+"""
+
+from dataclasses import dataclass
+
+from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, project, rays, resize_intrinsics, transform
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One person in one frame, as the landmarks of `body.landmarks`."""
+
+    person: int
+    pixels: Array
+    """(33, 2)."""
+    points: Array
+    """(33, 3) metres from the hips, as a camera turned to face the person would see them."""
+    visibility: Array
+    """(33) in [0, 1]."""
+    swapped: bool = False
+    """Left and right were put back, so the depths in `points` are less sure."""
+
+
+@dataclass(frozen=True)
+class SceneView:
+    """Coarse maps of one picture. All but the person maps describe the scene as if the people were not there."""
+
+    depth: Array
+    sky: Array
+    ground: Array
+    """The chance that a cell shows the level ground or floor."""
+    person: Array
+    person_depth: Array
+    up_cam: Array
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """The scene from one place. While the camera stays there, later keyframes refine it under the same number."""
+
+    number: int
+    K: Array
+    T_odom_cam: Array
+    view: SceneView
+    metres_per_unit: float
+    """The model's own guess at the scale."""
+    pictures: tuple[Array, ...]
+    """RGBA pictures taken from here, transparent on people."""
+
+    def directions(self, width: int, height: int) -> Array:
+        """(height, width, 3) steps in `odom` for one unit of depth."""
+        return rays(resize_intrinsics(self.K, width, height), pixel_grid(width, height)) @ self.T_odom_cam[:3, :3].T
+
+    def points(self, depth: Array) -> Array:
+        """A depth map of any size, as points in `odom`."""
+        return self.T_odom_cam[:3, 3] + self.directions(depth.shape[1], depth.shape[0]) * depth[..., None]
+
+    def look_up(self, points_odom: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array, Array]:
+        """The cells of a map of this shape that points fall in, whether they are in view, and their depths."""
+        points_cam = transform(invert(self.T_odom_cam), points_odom)
+        cells, inside = pixel_index(project(resize_intrinsics(self.K, shape[1], shape[0]), points_cam), shape)
+        return cells, inside & (points_cam[..., 2] > 0), points_cam[..., 2]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    time: float
+    K: Array
+    T_odom_cam: Array
+    people: list[Sighting]
+    keyframe: Keyframe
+    """The latest one."""
+    is_keyframe: bool

@@ -1,0 +1,129 @@
+"""GLB: skinned people with their contacts, the scene, and the camera with its path."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
+
+from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS
+from unicon3r_cli.export import colors
+from unicon3r_cli.export.gltf import LINE_STRIP, Gltf, linear
+from unicon3r_cli.geometry import Array, rigid, unit
+from unicon3r_cli.result import Result
+
+MARKER_RADIUS = 0.075
+
+
+def write_glb(result: Result, path: Path) -> None:
+    gltf, times = Gltf(), result.time - result.time[0]
+    # Readers round times as they like, so a switch falls between two frames and never on one.
+    switches = gltf.accessor(np.r_[0, (times[1:] + times[:-1]) / 2])
+    marker = None
+    for person in result.people:
+        rows = np.flatnonzero(result.person == person)
+        keys = gltf.accessor(times[result.frame[rows]])
+        _add_person(gltf, result, rows, keys, switches)
+        if (result.part_contact[rows] > 0.5).any():
+            marker = _marker(gltf) if marker is None else marker
+            _add_contacts(gltf, result, rows, times, switches, marker)
+    if len(result.scene_points):
+        _add_scene(gltf, result)
+    _add_camera(gltf, result, times)
+    gltf.write(path)
+
+
+def _scales(result: Result, rows: Array) -> Array:
+    """(F, 3): one in the frames of these rows and zero elsewhere, since glTF cannot key visibility."""
+    scales = np.zeros((len(result.time), 3))
+    scales[result.frame[rows]] = 1
+    return scales
+
+
+def _add_person(gltf: Gltf, result: Result, rows: Array, keys: int, switches: int) -> None:
+    person, body = int(result.person[rows[0]]), result.body
+    name, shape = f"person_{person}", result.shape[rows[0]]
+    vertices, joints = body.rest_vertices(shape), body.rest_joints(shape)
+
+    nodes: list[int] = []
+    root = gltf.node(name)
+    for index, (joint, parent) in enumerate(zip(JOINT_NAMES, PARENTS)):
+        offset = joints[index] - (joints[parent] if index else 0)
+        nodes.append(gltf.node(f"{name}_{joint}", nodes[parent] if index else root, translation=offset.tolist()))
+        if (turns := result.pose[rows, index]).any():
+            gltf.animate(nodes[-1], "rotation", keys, Rotation.from_rotvec(turns).as_quat())
+    gltf.animate(nodes[0], "translation", keys, result.translation[rows] + joints[0])
+    if len(rows) < len(result.time):
+        gltf.animate(nodes[0], "scale", switches, _scales(result, rows), "STEP")
+
+    a, b, c = vertices[body.faces.T]
+    normals = np.zeros_like(vertices)
+    np.add.at(normals, body.faces, np.cross(b - a, c - a)[:, None])
+    mesh = gltf.mesh(
+        name,
+        gltf.material(name, colors.person_color(person), lit=True),
+        body.faces,
+        POSITION=vertices,
+        NORMAL=unit(normals),
+        JOINTS_0=body.skin_joints,
+        WEIGHTS_0=body.skin_weights,
+    )
+    unbind = gltf.accessor(rigid(np.tile(np.eye(3), (55, 1, 1)), -joints).mT)
+    skin = gltf.add("skins", name=name, joints=nodes, skeleton=nodes[0], inverseBindMatrices=unbind)
+    gltf.node(f"{name}_body", mesh=mesh, skin=skin)
+
+
+def _marker(gltf: Gltf) -> int:
+    """A red lens, wide enough to show around a sole."""
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    points = np.r_[np.c_[np.cos(angles), 0 * angles, np.sin(angles)], [[0, 0.4, 0], [0, -0.4, 0]]] * MARKER_RADIUS
+    material = gltf.material("contact", colors.CONTACT, lit=False)
+    return gltf.mesh("contact", material, ConvexHull(points).simplices, POSITION=points)
+
+
+def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, switches: int, marker: int) -> None:
+    """A marker on each part while it touches. Vertex colours cannot be keyed in a way that Blender reads."""
+    name, touching = f"person_{result.person[rows[0]]}", result.part_contact[rows] > 0.5
+    parts = {p: result.body.part(result.part_names[p]) for p in np.flatnonzero(touching.any(0))}
+    places = np.zeros((*touching.shape, 3))
+    for index in np.flatnonzero(touching.any(1)):
+        vertices, contact = result.mesh(rows[index]), result.contact[rows[index]]
+        for p in np.flatnonzero(touching[index]):
+            places[index, p] = np.average(vertices[parts[p]], 0, contact[parts[p]])
+    group = gltf.node(f"{name}_contact")
+    for p in parts:
+        node, on = gltf.node(f"{name}_contact_{result.part_names[p]}", group, mesh=marker), touching[:, p]
+        gltf.animate(node, "translation", gltf.accessor(times[result.frame[rows[on]]]), places[on, p])
+        gltf.animate(node, "scale", switches, _scales(result, rows[on]), "STEP")
+
+
+def _add_scene(gltf: Gltf, result: Result) -> None:
+    """A triangle over each point's patch: bare points do not render in Blender, and are specks elsewhere."""
+    corners = np.array([[-0.75, -0.75], [1.5, -0.75], [-0.75, 1.5]], np.float32) @ result.scene_axes.astype(np.float32)
+    table = np.rint(65535 * linear(np.arange(256))).astype(np.uint16)
+    rgba = table[np.c_[result.scene_colors, np.full(len(corners), 255)]]
+    mesh = gltf.mesh(
+        "scene",
+        gltf.material("scene", np.full(3, 255), lit=False),
+        POSITION=(result.scene_points[:, None] + corners).reshape(-1, 3),
+        COLOR_0=np.repeat(rgba, 3, 0),
+    )
+    gltf.node("scene", mesh=mesh)
+
+
+def _add_camera(gltf: Gltf, result: Result, times: Array) -> None:
+    width, height = result.image_size.tolist()
+    yfov = 2 * np.arctan(height / 2 / np.median(result.intrinsics[:, 1, 1]))
+    lens = {"yfov": float(yfov), "aspectRatio": width / height, "znear": 0.05, "zfar": 1000}
+    places = result.T_world_cam[:, :3, 3]
+    turns = Rotation.from_matrix(result.T_world_cam[:, :3, :3] * [1, -1, -1]).as_quat()  # glTF's look down -Z
+    camera = gltf.add("cameras", name="camera", type="perspective", perspective=lens)
+    node, keys = (
+        gltf.node("camera", camera=camera, translation=places[0].tolist(), rotation=turns[0].tolist()),
+        gltf.accessor(times),
+    )
+    gltf.animate(node, "translation", keys, places)
+    gltf.animate(node, "rotation", keys, turns)
+    if np.ptp(places, axis=0).any():
+        material = gltf.material("camera_path", colors.CAMERA, lit=False)
+        gltf.node("camera_path", mesh=gltf.mesh("camera_path", material, mode=LINE_STRIP, POSITION=places))

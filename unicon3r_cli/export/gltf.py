@@ -1,0 +1,105 @@
+"""Just enough of glTF 2.0 to build one binary file with skins and one animation."""
+
+import json
+import struct
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unicon3r_cli.geometry import Array
+
+VERTICES, INDICES = 34962, 34963
+LINE_STRIP, TRIANGLES = 3, 4
+COMPONENT_TYPES = {"uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
+TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+UNLIT = "KHR_materials_unlit"
+
+
+def linear(srgb: Array) -> Array:
+    """glTF's colours are linear, in [0, 1]."""
+    x = srgb / 255
+    return np.where(x < 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4)
+
+
+class Gltf:
+    def __init__(self) -> None:
+        self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.binary = bytearray()
+
+    def add(self, kind: str, **fields: Any) -> int:
+        self.lists[kind].append(fields)
+        return len(self.lists[kind]) - 1
+
+    def node(self, name: str, parent: int | None = None, **fields: Any) -> int:
+        index = self.add("nodes", name=name, **fields)
+        if parent is not None:
+            self.lists["nodes"][parent].setdefault("children", []).append(index)
+        return index
+
+    def accessor(self, array: Array, target: int | None = None, **fields: Any) -> int:
+        array = array.reshape(len(array), -1).astype(np.float32 if array.dtype.kind == "f" else array.dtype)
+        self.binary += bytes(-len(self.binary) % 4)
+        place = {"byteOffset": len(self.binary), "byteLength": array.nbytes} | ({"target": target} if target else {})
+        self.binary += array.tobytes()
+        if array.dtype.kind == "f" and array.shape[1] in (1, 3):  # positions and times must state their bounds
+            fields |= {"min": [float(x.min()) for x in array.T], "max": [float(x.max()) for x in array.T]}
+        return self.add(
+            "accessors",
+            bufferView=self.add("bufferViews", buffer=0, **place),
+            componentType=COMPONENT_TYPES[array.dtype.name],
+            count=len(array),
+            type=TYPES[array.shape[1]],
+            **fields,
+        )
+
+    def material(self, name: str, srgb: Array, lit: bool) -> int:
+        surface = {
+            "baseColorFactor": [*linear(srgb).clip(0, 1).tolist(), 1],
+            "metallicFactor": 0,
+            "roughnessFactor": 0.7,
+        }
+        unlit = {} if lit else {"extensions": {UNLIT: {}}, "doubleSided": True}
+        return self.add("materials", name=name, pbrMetallicRoughness=surface, **unlit)
+
+    def mesh(
+        self, name: str, material: int, faces: Array | None = None, mode: int = TRIANGLES, **attributes: Array
+    ) -> int:
+        accessors = {
+            key: self.accessor(array, VERTICES, **({"normalized": True} if key == "COLOR_0" else {}))
+            for key, array in attributes.items()
+        }
+        indices = {} if faces is None else {"indices": self.accessor(faces.ravel().astype(np.uint32), INDICES)}
+        return self.add(
+            "meshes", name=name, primitives=[{"attributes": accessors, "material": material, "mode": mode} | indices]
+        )
+
+    def animate(self, node: int, path: str, times: int, values: Array, interpolation: str = "LINEAR") -> None:
+        """Key a node's translation, rotation (xyzw) or scale at the times of an accessor."""
+        if path == "rotation":  # q and -q are one rotation, but some readers interpolate the long way between them
+            flips = np.r_[1, np.where((values[1:] * values[:-1]).sum(1) < 0, -1, 1)]
+            values = values * np.cumprod(flips)[:, None]
+        sampler = self.add("samplers", input=times, output=self.accessor(values), interpolation=interpolation)
+        self.add("channels", sampler=sampler, target={"node": node, "path": path})
+
+    def write(self, path: Path) -> None:
+        lists = dict(self.lists)
+        children = {child for node in lists["nodes"] for child in node.get("children", ())}
+        document = {
+            "asset": {"version": "2.0", "generator": "unicon3r"},
+            "scene": 0,
+            "scenes": [{"nodes": [n for n in range(len(lists["nodes"])) if n not in children]}],
+            "animations": [{"name": "motion", "samplers": lists.pop("samplers"), "channels": lists.pop("channels")}],
+            "buffers": [{"byteLength": len(self.binary)}],
+        }
+        if any("extensions" in material for material in lists.get("materials", ())):
+            document["extensionsUsed"] = [UNLIT]
+        text = json.dumps(document | lists, separators=(",", ":"), allow_nan=False).encode()
+        text += b" " * (-len(text) % 4)
+        self.binary += bytes(-len(self.binary) % 4)
+        with path.open("wb") as file:
+            file.write(struct.pack("<4sII", b"glTF", 2, 28 + len(text) + len(self.binary)))
+            for kind, chunk in ((b"JSON", text), (b"BIN\0", self.binary)):
+                file.write(struct.pack("<I4s", len(chunk), kind))
+                file.write(chunk)

@@ -1,0 +1,61 @@
+"""MP4: the bodies over the input, beside a side view of the world."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import cv2
+import imageio_ffmpeg
+import numpy as np
+
+from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_people, draw_scene, side_view
+from unicon3r_cli.geometry import Array, resize_intrinsics
+from unicon3r_cli.media.frames import Source
+from unicon3r_cli.result import Result
+
+HEIGHT, SIDE_WIDTH = 540, 720
+
+
+def pictures(result: Result, source: Path) -> Iterator[Array]:
+    """One RGB picture for each of the result's frames."""
+    options = result.meta["options"]
+    width = 2 * round(HEIGHT * result.image_size[0] / result.image_size[1] / 2)
+    side = side_view(result, SIDE_WIDTH, HEIGHT)
+    scene = draw_scene(result, side)
+    frames = Source(source, options["start"], options["end"], options["fps"]).frames()
+    for index, time in enumerate(result.time):
+        frame = next(frames, None)
+        if frame is None or frame.time != time or frame.rgb.shape[1::-1] != tuple(result.image_size):
+            raise Unicon3rError(f"{source} is not the input that this result was made from")
+        photo, world = cv2.resize(frame.rgb, (width, HEIGHT), interpolation=cv2.INTER_AREA), scene.copy()
+        bodies, K = photo.copy(), resize_intrinsics(result.intrinsics[index], width, HEIGHT)
+        draw_people(bodies, result, index, Viewpoint(K, result.T_world_cam[index]))
+        draw_people(world, result, index, side)
+        draw_camera(world, result, index, side)
+        yield np.hstack([cv2.addWeighted(bodies, 0.85, photo, 0.15, 0), world])
+
+
+def write_preview(result: Result, path: Path, source: Path | None) -> None:
+    if source is None:
+        raise UsageError("a preview is drawn over the input, so it needs `source`")
+    # The video's rate is constant, so each frame is held for as many ticks as it lasted in the source.
+    period = float(np.median(np.diff(result.time))) if len(result.time) > 1 else 1.0
+    ticks = np.rint((result.time - result.time[0]) / period).astype(int)
+    stream = pictures(result, source)
+    first = next(stream)
+    options = (
+        f"-v error -f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{HEIGHT} -r {1 / period:.4f} -i - "
+        "-c:v libx264 -preset veryfast -crf 21 -pix_fmt yuv420p -movflags +faststart -f mp4"
+    )
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split(), f"file:{path}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
+        assert ffmpeg.stdin is not None
+        with suppress(BrokenPipeError):  # ffmpeg says why below
+            for picture, repeats in zip(chain([first], stream), np.diff(ticks, append=ticks[-1] + 1)):
+                ffmpeg.stdin.write(picture.tobytes() * repeats)
+        complaint = ffmpeg.communicate()[1].decode(errors="replace")
+    if ffmpeg.returncode:
+        raise OSError(complaint.strip() or "the video encoder stopped")

@@ -1,0 +1,112 @@
+"""Rotations, rigid transforms and pinhole cameras. `T_a_b` maps points in frame b to frame a."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+Array = NDArray[Any]
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def skew(vectors: Array) -> Array:
+    """(..., 3) -> (..., 3, 3), with skew(a) @ b = a x b."""
+    out = np.zeros((*vectors.shape, 3))
+    out[..., 2, 1], out[..., 0, 2], out[..., 1, 0] = vectors[..., 0], vectors[..., 1], vectors[..., 2]
+    return out - out.swapaxes(-1, -2)
+
+
+def to_matrix(axis_angle: Array) -> Array:
+    flat = np.array(axis_angle, float).reshape(-1, 3)
+    return Rotation.from_rotvec(flat).as_matrix().reshape(*np.shape(axis_angle), 3)
+
+
+def to_axis_angle(matrix: Array) -> Array:
+    return Rotation.from_matrix(matrix.reshape(-1, 3, 3)).as_rotvec().reshape(matrix.shape[:-1])
+
+
+def rotation_between(source: Array, target: Array) -> Array:
+    """The smallest rotation that turns one direction into another."""
+    return Rotation.align_vectors(target, source)[0].as_matrix()
+
+
+def nearest_rotation(matrix: Array) -> Array:
+    u, _, vt = np.linalg.svd(matrix)
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
+
+
+def rigid(rotation: Array, translation: Array) -> Array:
+    T = np.zeros((*rotation.shape[:-2], 4, 4))
+    T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = rotation, translation, 1
+    return T
+
+
+def invert(T: Array) -> Array:
+    R = T[..., :3, :3].swapaxes(-1, -2)
+    return rigid(R, -(R @ T[..., :3, 3:])[..., 0])
+
+
+def transform(T: Array, points: Array) -> Array:
+    """Apply one (4, 4) transform to (..., 3) points."""
+    return points @ T[:3, :3].T + T[:3, 3]
+
+
+def look_at(eye: Array, target: Array) -> Array:
+    """`T_world_cam` of an unrolled OpenCV camera in a Y-up world."""
+    forward = unit(target - eye)
+    right = unit(np.cross(forward, [0.0, 1.0, 0.0]))
+    return rigid(np.stack([right, np.cross(forward, right), forward], 1), eye)
+
+
+def pinhole(focal: float, width: int, height: int) -> Array:
+    """Intrinsics with the principal point in the middle. Pixel (0, 0) covers [0, 1) x [0, 1)."""
+    return np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+
+
+def resize_intrinsics(K: Array, width: int, height: int) -> Array:
+    """Intrinsics of the same centred camera, with its picture resized."""
+    return np.diag([width / 2 / K[0, 2], height / 2 / K[1, 2], 1]) @ K
+
+
+def project(K: Array, points_cam: Array) -> Array:
+    """Pixels of (..., 3) points. Those behind the camera land far outside the picture."""
+    return points_cam[..., :2] / np.maximum(points_cam[..., 2:], 1e-6) * K.diagonal()[:2] + K[:2, 2]
+
+
+def rays(K: Array, pixels: Array) -> Array:
+    """The points at depth 1 behind (..., 2) pixels."""
+    return np.concatenate([(pixels - K[:2, 2]) / K.diagonal()[:2], np.ones_like(pixels[..., :1])], -1)
+
+
+def pixel_grid(width: int, height: int) -> Array:
+    """(height, width, 2) pixel centres."""
+    return np.stack(np.meshgrid(np.arange(width) + 0.5, np.arange(height) + 0.5), -1)
+
+
+def pixel_index(pixels: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array]:
+    """The (rows, columns) of an image nearest to (..., 2) pixels, and which pixels are inside it."""
+    x, y = pixels[..., 0], pixels[..., 1]
+    inside = (x >= 0) & (y >= 0) & (x < shape[1]) & (y < shape[0])
+    return (y.clip(0, shape[0] - 1).astype(int), x.clip(0, shape[1] - 1).astype(int)), inside
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """x -> scale * rotation @ x + translation."""
+
+    scale: float
+    rotation: Array
+    translation: Array
+
+    def points(self, points: Array) -> Array:
+        return self.scale * points @ self.rotation.T + self.translation
+
+    def poses(self, T: Array) -> Array:
+        """Move (..., 4, 4) poses, which stay rigid."""
+        return rigid(self.rotation @ T[..., :3, :3], self.points(T[..., :3, 3]))

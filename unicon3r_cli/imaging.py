@@ -1,0 +1,26 @@
+"""Small operations on pictures and maps."""
+
+import cv2
+import numpy as np
+
+from unicon3r_cli.geometry import Array
+
+
+def fit_within(image: Array, side: int) -> Array:
+    """Resize so that the longer side is `side`."""
+    height, width = image.shape[:2]
+    zoom = side / max(width, height)
+    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+    while image.shape[1] >= 2 * size[0]:  # halving is many times faster than averaging by any other factor
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def resize_like(image: Array, other: Array) -> Array:
+    return cv2.resize(image, (other.shape[1], other.shape[0]))
+
+
+def spread(values: Array, weights: Array, reach: float, doubt: float) -> Array:
+    """A smooth map through scattered values. It fades to zero where the mean weight within `reach` is below `doubt`."""
+    total, weight = (cv2.GaussianBlur(x.astype(np.float32), (0, 0), reach) for x in (values * weights, weights))
+    return total / (weight + doubt)

@@ -1,0 +1,1 @@
+"""Videos, photos and frame folders as timestamped frames."""

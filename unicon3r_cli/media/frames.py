@@ -1,0 +1,152 @@
+"""Open an input and stream its frames, upright and with the source's own timestamps."""
+
+import math
+import re
+import struct
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.geometry import Array
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm")
+FOLDER_FPS = 30.0
+MIN_SIDE, MAX_PIXELS = 32, 120_000_000
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
+"""Formats that hold their own pictures. A playlist could open other files and URLs."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    time: float
+    rgb: Array
+
+
+@dataclass(frozen=True)
+class Source:
+    """A video, a photo or a folder of frames, and which of its frames to use."""
+
+    path: Path
+    start: float = 0.0
+    end: float | None = None
+    fps: float | None = None
+    """At most this many frames a second. A folder has no times of its own, so there it is their rate."""
+
+    def frames(self) -> Generator[Frame, None, None]:
+        size = None
+        for frame in self._video_frames() if self._is_video else self._image_frames():
+            size = size or frame.rgb.shape
+            if frame.rgb.shape != size:
+                raise Unicon3rError(f"{self.path}: the picture changes size at {frame.time:.2f} s")
+            yield frame
+
+    def check(self) -> int | None:
+        """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
+        if not self.path.exists():
+            raise Unicon3rError(f"{self.path}: no such file or folder")
+        if self.path.is_file() and self.path.stat().st_size == 0:
+            raise Unicon3rError(f"{self.path} is empty")
+        first = next(self.frames(), None)
+        if first is None:
+            limited = self.start > 0 or self.end is not None
+            raise Unicon3rError(f"{self.path} has no frames" + limited * " between the start and end given")
+        height, width = first.rgb.shape[:2]
+        if min(width, height) < MIN_SIDE or max(width, height) > 8 * min(width, height):
+            raise Unicon3rError(f"{self.path} is {width}x{height}: too small or too narrow to reconstruct")
+        if not self._is_video:
+            return len(self._images())
+        with _open_video(self.path) as (container, stream):
+            rate = float(stream.average_rate or stream.guessed_rate or 0)
+            seconds = stream.frames / rate if stream.frames and rate else (container.duration or 0) / av.time_base
+        return max(round((min(seconds, self._end) - self.start) * min(rate, self.fps or rate)), 0) or None
+
+    @property
+    def _end(self) -> float:
+        return math.inf if self.end is None else self.end
+
+    @property
+    def _is_video(self) -> bool:
+        return not self.path.is_dir() and self.path.suffix.lower() not in IMAGE_SUFFIXES
+
+    def _images(self) -> list[tuple[float, Path]]:
+        paths = image_files(self.path) if self.path.is_dir() else [self.path]
+        timed = ((index / (self.fps or FOLDER_FPS), path) for index, path in enumerate(paths))
+        return [(time, path) for time, path in timed if self.start <= time < self._end]
+
+    def _image_frames(self) -> Iterator[Frame]:
+        return (Frame(time, read_image(path)) for time, path in self._images())
+
+    def _video_frames(self) -> Iterator[Frame]:
+        with _open_video(self.path) as (container, stream):
+            stream.thread_type = "AUTO"
+            period = 1 / float(stream.guessed_rate or FOLDER_FPS)
+            origin, time, slot = None, -period, -1
+            for frame in container.decode(stream):
+                # Raw streams carry no times, and some files repeat one; animation needs them to increase.
+                time = (
+                    time + period if frame.time is None or (origin is not None and frame.time <= time) else frame.time
+                )
+                origin = time if origin is None else origin
+                elapsed = time - origin + 1e-6
+                if elapsed >= self._end:
+                    return
+                if elapsed >= self.start and (self.fps is None or int(elapsed * self.fps) > slot):
+                    slot = int(elapsed * (self.fps or 0))
+                    yield Frame(time, _as_displayed(frame, float(stream.sample_aspect_ratio or 1)))
+
+
+@contextmanager
+def _open_video(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+    try:
+        # The "file:" prefix keeps a name with a colon from being read as a protocol.
+        with av.open(f"file:{path}", options={"format_whitelist": CONTAINERS}, metadata_errors="replace") as container:
+            streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+            if not streams:
+                raise Unicon3rError(f"{path} has no video in it")
+            _check_pixels(path, streams[0].width, streams[0].height)
+            yield container, streams[0]
+    except av.FFmpegError as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is damaged, or not a video or photo that we read"
+        raise Unicon3rError(f"cannot read {path}: {reason}") from error
+
+
+def _as_displayed(frame: av.VideoFrame, pixel_aspect: float) -> Array:
+    """RGB with square pixels, turned and mirrored as the file's display matrix says."""
+    rgb = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_aspect), height=frame.height)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+        if abs(b) > abs(a):
+            rgb, a, d = cv2.transpose(rgb), c, b
+        rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(rgb)
+
+
+def _check_pixels(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Unicon3rError(f"{path} is {width}x{height}, past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The images in a folder, with 2 before 10."""
+    paths = (p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
+    return sorted(paths, key=lambda p: [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", p.name))])
+
+
+def read_image(path: Path) -> Array:
+    try:
+        with Image.open(path) as image:
+            _check_pixels(path, *image.size)
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            return np.array(upright.convert("RGB"))
+    except (OSError, Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
+        raise Unicon3rError(f"cannot read {path}: {reason}") from error

@@ -1,0 +1,1 @@
+"""The networks that turn pixels into evidence, and their downloads."""

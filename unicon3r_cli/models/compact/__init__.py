@@ -1,0 +1,1 @@
+"""The default model: person detector, pose prior, scene head and odometry."""

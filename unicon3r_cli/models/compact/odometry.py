@@ -1,0 +1,124 @@
+"""The camera's path, from corners outside people, with the scene head's depth as a prior."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from unicon3r_cli.evidence import SceneView
+from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, rays, resize_intrinsics, transform
+from unicon3r_cli.imaging import resize_like, spread
+from unicon3r_cli.models.compact import flow
+from unicon3r_cli.models.compact.bundle import Node, adjust, locate
+
+SIDE = 640
+"""The longer side of the pictures that odometry works on."""
+WINDOW = 7
+FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
+"""How far corners may stray before the camera counts as moved: the first time, and afterwards."""
+MIN_POINTS = 12
+PATIENCE = 0.4
+"""Seconds to wait for corners to come back, after a flash or a passer-by, before starting afresh."""
+
+
+class Motion(Enum):
+    NONE = auto()
+    """The camera is where the last keyframe was taken."""
+    SOME = auto()
+    NEW_VIEW = auto()
+    """A keyframe is needed to go on."""
+
+
+class Odometry:
+    def __init__(self, K: Array, gray: Array) -> None:
+        self.K = resize_intrinsics(K, gray.shape[1], gray.shape[0])
+        self.T_odom_cam = np.eye(4)
+        self.has_moved = False
+        self.nodes: list[Node] = []
+        self.point_ids, self.points = np.zeros(0, int), np.zeros((0, 3))
+        self.next_id = 0
+        # The corners being followed, and the picture in which the camera last moved.
+        self.ids, self.pixels, self.reference = np.zeros(0, int), np.zeros((0, 2)), gray
+        self.tracked_at = self.keyed_at = -np.inf
+
+    def track(self, time: float, gray: Array, people: Array) -> Motion:
+        """Update `T_odom_cam`. A camera that stays put keeps its reference picture, so that no error builds up."""
+        clear = ~people[pixel_index(self.pixels, gray.shape)[0]]
+        if flow.stayed(self.reference, gray, self.pixels[clear], RESTING_PIXELS if self.has_moved else FIXED_PIXELS):
+            self.tracked_at = time
+        elif self._move(gray, people):
+            self.tracked_at = time
+            if self._view_has_changed(time):
+                return Motion.NEW_VIEW
+        elif time - self.tracked_at > PATIENCE or (self.has_moved and gray.std() > 8 and len(self.ids) >= MIN_POINTS):
+            self.ids, self.pixels = self.ids[:0], self.pixels[:0]
+            return Motion.NEW_VIEW
+        return Motion.NONE if np.array_equal(self.T_odom_cam, self.nodes[-1].T_odom_cam) else Motion.SOME
+
+    def _move(self, gray: Array, people: Array) -> bool:
+        pixels, found = flow.follow(self.reference, gray, self.pixels)
+        found &= ~people[pixel_index(pixels, gray.shape)[0]]
+        if found.sum() < MIN_POINTS:
+            return False
+        ids, pixels = self.ids[found], pixels[found]
+        if not self.has_moved and np.percentile(np.linalg.norm(pixels - self.pixels[found], axis=1), 25) < FIXED_PIXELS:
+            return True  # something covers much of the picture, and the rest is where it was
+        T_odom_cam, errors = locate(self.K, self.T_odom_cam, self._points(ids), pixels)
+        good = errors < np.clip(4 * np.median(errors), 4, 15)
+        if good.sum() < max(MIN_POINTS, len(ids) / 2):
+            return False
+        self.T_odom_cam, self.has_moved = T_odom_cam, True
+        self.ids, self.pixels, self.reference = ids[good], pixels[good], gray
+        return True
+
+    def _points(self, ids: Array) -> Array:
+        return self.points[np.searchsorted(self.point_ids, ids)]
+
+    def _view_has_changed(self, time: float) -> bool:
+        node = self.nodes[-1]
+        travelled = np.linalg.norm(self.T_odom_cam[:3, 3] - node.T_odom_cam[:3, 3])
+        depth = np.exp(np.median(node.log_depths) + node.bend[2])
+        slid = np.median(np.linalg.norm(self.pixels - node.pixels[np.searchsorted(node.ids, self.ids)], axis=1))
+        change = max((1 - len(self.ids) / len(node.ids)) / 0.4, travelled / depth / 0.08, slid / SIDE / 0.2)
+        return bool(change > (1 if time - self.keyed_at > 0.15 else 1.6))
+
+    def add_keyframe(self, time: float, gray: Array, people: Array, view: SceneView) -> Array:
+        """Adjust the window with this frame in it, and start new corners. Returns what to multiply its depth by."""
+        log_depth = resize_like(np.log(view.depth), gray)
+        node = Node(
+            self.T_odom_cam, self.ids, self.pixels, log_depth[pixel_index(self.pixels, gray.shape)[0]], np.zeros(3)
+        )
+        local = np.zeros_like(view.depth)
+        if len(self.ids):
+            node.bend[2] = np.median(self._log_depths(node) - node.log_depths)
+            self.nodes = [*self.nodes[1 - WINDOW :], node]
+            self.points = adjust(self.K, self.nodes, self.point_ids, self.points)
+            self.T_odom_cam = node.T_odom_cam
+            local = self._parallax_correction(node, view.depth.shape)
+        else:  # nothing links this frame to the last, so trust the head to keep its scale
+            node.bend[2] = self.nodes[-1].bend[2] if self.nodes else 0
+            self.nodes = [node]
+        height, width = view.depth.shape
+        correction = local + rays(resize_intrinsics(self.K, width, height), pixel_grid(width, height)) @ node.bend
+
+        new = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5), self.pixels)
+        cells = pixel_index(new, gray.shape)[0]
+        depths = np.exp(log_depth[cells] + resize_like(correction, gray)[cells])
+        new_ids, self.next_id = self.next_id + np.arange(len(new)), self.next_id + len(new)
+        node.ids, node.pixels = self.ids, self.pixels = np.r_[self.ids, new_ids], np.r_[self.pixels, new]
+        node.log_depths = np.r_[node.log_depths, log_depth[cells]]
+        kept = np.isin(self.point_ids, np.concatenate([n.ids for n in self.nodes]))
+        self.point_ids = np.r_[self.point_ids[kept], new_ids]
+        self.points = np.r_[self.points[kept], transform(self.T_odom_cam, rays(self.K, new) * depths[:, None])]
+        self.reference, self.keyed_at, self.tracked_at = gray, time, time
+        return np.exp(correction).astype(np.float32)
+
+    def _log_depths(self, node: Node) -> Array:
+        return np.log(transform(invert(node.T_odom_cam), self._points(node.ids))[:, 2].clip(1e-3))
+
+    def _parallax_correction(self, node: Node, shape: tuple[int, ...]) -> Array:
+        """A smooth map of how far the adjusted points' log depth is from the head's."""
+        misses = self._log_depths(node) - node.log_depths - rays(self.K, node.pixels) @ node.bend
+        cells = pixel_index(node.pixels * shape[1] / self.reference.shape[1], shape)[0]
+        values, weights = np.zeros(shape), np.zeros(shape)
+        values[cells], weights[cells] = misses, 1 / (1 + (misses / 0.25) ** 2)
+        return spread(values, weights, 5, 0.004)

@@ -1,0 +1,116 @@
+"""The pose prior: BlazePose on one person's crop, giving 2D and 3D landmarks and a mask."""
+
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from scipy.special import expit
+
+from unicon3r_cli.geometry import Array
+
+SIDE = 256
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A square of the picture, centred on the hips and turned so that the body is upright in it."""
+
+    centre: Array
+    top: Array
+    """From the centre to the middle of the square's upper side, in pixels."""
+
+    @staticmethod
+    def around(box: Array) -> "Crop":
+        return Crop((box[:2] + box[2:4]) / 2, np.array([0, -0.65 * max(box[2:4] - box[:2])]))
+
+    @property
+    def radius(self) -> float:
+        return float(np.linalg.norm(self.top))
+
+    @property
+    def A_image_crop(self) -> Array:
+        """(2, 3) affine map from the crop's pixels to the picture's."""
+        x, y = self.top
+        linear = np.array([[-y, -x], [x, -y]]) * 2 / SIDE
+        return np.c_[linear, self.centre - linear.sum(1) * SIDE / 2]
+
+
+@dataclass(frozen=True)
+class Pose:
+    score: float
+    pixels: Array
+    """(33, 2)."""
+    points: Array
+    """(33, 3) metres from the hips, along the picture's axes, as seen from straight ahead."""
+    visibility: Array
+    """(33): the chance that a landmark is inside the picture and not hidden."""
+    crop: Crop
+    mask_logits: Array
+    """(SIDE, SIDE) over `crop`."""
+    next_crop: Crop
+
+
+class PosePrior:
+    """May be called from several threads at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.model = path.read_bytes()
+        self._local = threading.local()
+        self._runner()
+
+    def _runner(self) -> Interpreter:
+        if not hasattr(self._local, "runner"):
+            with _building, open(os.devnull, "w") as null:  # noqa: PTH123
+                # LiteRT announces its delegate on standard error, from C++, and has no switch for that.
+                stderr = os.dup(2)
+                os.dup2(null.fileno(), 2)
+                try:
+                    self._local.runner = Interpreter(model_content=self.model, num_threads=1)
+                    self._local.runner.allocate_tensors()
+                finally:
+                    os.dup2(stderr, 2)
+                    os.close(stderr)
+            self._local.outputs = {d["name"]: d["index"] for d in self._local.runner.get_output_details()}
+            self._local.input = self._local.runner.get_input_details()[0]["index"]
+        return self._local.runner
+
+    def __call__(self, rgb: Array, crop: Crop) -> Pose:
+        runner, A = self._runner(), crop.A_image_crop
+        runner.set_tensor(self._local.input, _cut(rgb, A)[None] * np.float32(1 / 255))
+        runner.invoke()
+        flat, score, mask, heat, metres = (
+            runner.get_tensor(self._local.outputs[f"Identity{suffix}"])[0] for suffix in ("", "_1", "_2", "_3", "_4")
+        )
+        landmarks = flat.reshape(39, 5).astype(float)
+        pixels = _sharpen(landmarks[:, :2], heat) @ A[:, :2].T + A[:, 2]
+        points = metres.reshape(39, 3)[:33].astype(float)
+        points[:, :2] = points[:, :2] @ A[:, :2].T * SIDE / 2 / crop.radius
+        inside = ((pixels > 0) & (pixels < rgb.shape[1::-1])).all(1)
+        visibility = (expit(landmarks[:, 3:].min(1)) * inside)[:33]
+        next_crop = Crop(pixels[33], 1.25 * (pixels[34] - pixels[33]))
+        return Pose(float(score[0]), pixels[:33], points, visibility, crop, mask[..., 0], next_crop)
+
+
+def _cut(rgb: Array, A_image_crop: Array) -> Array:
+    # Sample more finely and average where the crop shrinks much, or a large picture aliases.
+    fine = int(np.clip(np.linalg.norm(A_image_crop[:, 0]) / 1.5, 1, 3))
+    linear = A_image_crop[:, :2] / fine
+    A = np.c_[linear, A_image_crop[:, 2] + linear.sum(1) / 2 - 0.5]  # OpenCV counts from a pixel's centre
+    cut = cv2.warpAffine(rgb, A, (SIDE * fine, SIDE * fine), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(cut, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def _sharpen(pixels: Array, heat_logits: Array) -> Array:
+    """Move each regressed landmark to the centre of its heat map's peak, where there is one close by."""
+    cell = SIDE / len(heat_logits)
+    near = (pixels // cell).astype(int)[:, None] + np.mgrid[-3:4, -3:4].reshape(2, -1).T
+    inside = ((near >= 0) & (near < len(heat_logits))).all(-1)
+    x, y = near.clip(0, len(heat_logits) - 1).transpose(2, 0, 1)
+    heat = expit(heat_logits[y, x, np.arange(len(pixels))[:, None]]) * inside
+    peak = (heat[..., None] * near).sum(1) / (heat.sum(1, keepdims=True) + 1e-9) * cell
+    return np.where(heat.max(1, keepdims=True) > 0.5, peak, pixels)

@@ -1,0 +1,92 @@
+"""The scene head: a small network on frozen DINOv2 features. It sees the scene as if the people were not there."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unicon3r_cli.geometry import Array
+from unicon3r_cli.models.dinov2 import PATCH, Dinov2
+from unicon3r_cli.models.layers import attend, image_tensor
+
+TOKENS = 336
+LAYERS = (6, 9, 12)
+CELLS = 4
+"""Output cells along a patch's side."""
+
+
+class SceneMaps(NamedTuple):
+    """Maps are (batch, rows, columns); directions are in the camera's frame."""
+
+    log_depth: Tensor
+    person_log_depth: Tensor
+    normal: Tensor
+    logits: Tensor
+    """(..., 3): sky, ground, person."""
+    up: Tensor
+    log_focal: Tensor
+    """The focal length over the picture's diagonal."""
+
+
+def patch_grid(width: float, height: float) -> tuple[int, int]:
+    """Rows and columns of patches for a picture of this shape."""
+    return max(round((TOKENS * height / width) ** 0.5), 4), max(round((TOKENS * width / height) ** 0.5), 4)
+
+
+def encode(dinov2: Dinov2, rgb: Array, device: torch.device) -> Tensor:
+    """(1, 1 + patches, features): the head's input, each layer's tokens standardised."""
+    rows, columns = patch_grid(rgb.shape[1], rgb.shape[0])
+    layers = dinov2(image_tensor(rgb, columns * PATCH, rows * PATCH, device), LAYERS)
+    return torch.cat([F.layer_norm(x, x.shape[-1:]) for x in layers], -1)
+
+
+class Block(nn.Module):
+    """Local mixing, attention and an MLP. The first token is global and has no neighbours."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.out = nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, x: Tensor, grid: tuple[int, int]) -> Tensor:
+        local = self.local(x[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2))
+        x = x + F.pad(local.permute(0, 2, 3, 1).flatten(1, 2), (0, 0, 1, 0))
+        q, k, v = self.qkv(x).chunk(3, -1)
+        x = x + self.out(attend(q, k, v, 2))
+        return x + self.mlp(x)
+
+
+class SceneHead(nn.Module):
+    def __init__(self, width: int = 128, blocks: int = 3) -> None:
+        super().__init__()
+        self.embed = nn.Linear(384 * len(LAYERS), width)
+        self.place = nn.Sequential(nn.Linear(2, width), nn.GELU(), nn.Linear(width, width))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
+        self.norm = nn.LayerNorm(width)
+        self.cells = nn.Linear(width, 8 * CELLS**2)
+        self.patches = nn.Linear(width, 8)
+        self.camera = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 5))
+        for layer in (self.cells, self.patches):
+            nn.init.zeros_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def forward(self, features: Tensor, grid: tuple[int, int]) -> SceneMaps:
+        axes = [torch.arange(n, device=features.device) - (n - 1) / 2 for n in grid]
+        places = torch.cartesian_prod(*axes) * 4 / (grid[0] ** 2 + grid[1] ** 2) ** 0.5
+        x = self.embed(features) + F.pad(self.place(places), (0, 0, 1, 0))
+        for block in self.blocks:
+            x = block(x, grid)
+        x = self.norm(x)
+        camera = self.camera(torch.cat([x[:, 0], x[:, 1:].mean(1)], -1))
+        x = x[:, 1:].unflatten(1, grid)
+        # A smooth base with detail on top has no steps at the patches' borders.
+        base = F.interpolate(self.patches(x).permute(0, 3, 1, 2), scale_factor=CELLS, mode="bilinear")
+        maps = (base + 0.3 * F.pixel_shuffle(self.cells(x).permute(0, 3, 1, 2), CELLS)).permute(0, 2, 3, 1)
+        log_depth = maps[..., 0] + camera[:, 4, None, None] + 1.3
+        up = F.normalize(camera[:, :3] + camera.new_tensor([0, -2, -0.5]), dim=-1)
+        return SceneMaps(log_depth, log_depth + maps[..., 1], maps[..., 2:5], 3 * maps[..., 5:], up, camera[:, 3] / 2)

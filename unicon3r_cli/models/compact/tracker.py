@@ -1,0 +1,191 @@
+"""Follow people with the pose prior. The detector starts tracks, finds lost ones again, and ends false ones."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from unicon3r_cli.body.landmarks import both
+from unicon3r_cli.evidence import Sighting
+from unicon3r_cli.geometry import Array, pixel_index
+from unicon3r_cli.imaging import fit_within
+from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.models.compact.detector import Detector, box_overlaps
+from unicon3r_cli.models.compact.pose_prior import Crop, Pose, PosePrior
+from unicon3r_cli.models.compact.sides import Sides
+
+MIN_POSE_SCORE, MIN_START_SCORE = 0.5, 0.9
+MAX_PEOPLE = 20
+MAX_HIDDEN_SECONDS = 2.5
+BUSY_PERIOD, CALM_PERIOD, IDLE_PERIOD = 0.3, 1.0, 3.0
+"""Seconds between detections: after somebody came or went, while anything else moves, and while nothing does."""
+JOINTS = both("ear", "shoulder", "hip", "knee", "ankle")
+
+
+@dataclass
+class Track:
+    person: int
+    pose: Pose
+    seen: float
+    colours: Array
+    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    doubts: int = 0
+    """Detections in a row that found nobody here."""
+    sides: Sides = field(default_factory=Sides)
+
+    def expected(self, time: float) -> Crop:
+        crop = self.pose.next_crop
+        return Crop(crop.centre + self.velocity * min(time - self.seen, 1.5), crop.top)
+
+    def surprise(self, pose: Pose, frame: Frame) -> float:
+        """How unlike this track a pose is, in place, size and clothes. Above 1 it is somebody else."""
+        expected, found = self.expected(frame.time), pose.next_crop
+        reach = expected.radius * (1.2 + 1.5 * min(frame.time - self.seen, 1.5))
+        moved = np.linalg.norm(found.centre - expected.centre) / reach
+        clothes = np.abs(_colours(frame.rgb, pose) - self.colours).mean() / 90
+        return float(np.linalg.norm([moved, math.log(found.radius / expected.radius), clothes]))
+
+    def update(self, pose: Pose, frame: Frame) -> None:
+        if (elapsed := frame.time - self.seen) > 0:
+            velocity = (pose.next_crop.centre - self.pose.next_crop.centre) / elapsed
+            self.velocity += (1 - math.exp(-elapsed / 0.3)) * (velocity - self.velocity)
+            self.colours += min(elapsed, 0.3) * (_colours(frame.rgb, pose) - self.colours)
+        self.pose, self.seen = pose, frame.time
+
+
+class Tracker:
+    def __init__(self, detector: Detector, prior: PosePrior, threads: Executor) -> None:
+        self.detector, self.prior, self.threads = detector, prior, threads
+        self.tracks: list[Track] = []
+        self.started = 0
+        self.detected, self.period = -math.inf, BUSY_PERIOD
+        self.thumbnail = np.zeros(0)
+        self.explained = np.zeros(0, bool)
+        """Where in the thumbnail known people have been since the last detection."""
+
+    def __call__(self, frame: Frame) -> tuple[list[Sighting], list[Pose]]:
+        self.tracks = [track for track in self.tracks if frame.time - track.seen <= MAX_HIDDEN_SECONDS]
+        self._follow(frame)
+        if self._detection_due(frame):
+            self._detect(frame)
+        present = self._present(frame)
+        sightings = [Sighting(t.person, t.pose.pixels, t.pose.points, t.pose.visibility) for t in present]
+        return [t.sides(frame.time, s) for t, s in zip(present, sightings)], [t.pose for t in present]
+
+    def _present(self, frame: Frame) -> list[Track]:
+        return [track for track in self.tracks if track.seen == frame.time]
+
+    def _look(self, rgb: Array, crop: Crop) -> Pose | None:
+        """The prior's answer, asked again while it shows that the crop was off."""
+        for _ in range(3):
+            pose = self.prior(rgb, crop)
+            if pose.score < MIN_POSE_SCORE or pose.next_crop.radius < 8:
+                return None
+            crop, off = pose.next_crop, crop
+            if np.linalg.norm(np.r_[crop.centre - off.centre, crop.top - off.top]) < 0.2 * crop.radius:
+                break
+        return pose if pose.visibility.sum() > 5 else None
+
+    def _follow(self, frame: Frame) -> None:
+        recent = [track for track in self.tracks if frame.time - track.seen < 0.45 and track.doubts < 2]
+        poses = self.threads.map(lambda track: self._look(frame.rgb, track.expected(frame.time)), recent)
+        found = [(track.surprise(pose, frame), track, pose) for track, pose in zip(recent, poses) if pose]
+        # When two tracks land on one person, the one that expected it keeps them.
+        for surprise, track, pose in sorted(found, key=lambda entry: entry[0]):
+            if surprise < 1 and not self._taken(pose, frame):
+                track.update(pose, frame)
+        if any(track.seen < frame.time for track in recent):
+            self.period = BUSY_PERIOD
+
+    def _taken(self, pose: Pose, frame: Frame) -> bool:
+        return any(_same_person(pose, track.pose) for track in self._present(frame))
+
+    def _detection_due(self, frame: Frame) -> bool:
+        thumbnail = fit_within(frame.rgb, 128).astype(np.int16)
+        elapsed = frame.time - self.detected
+        due = elapsed >= IDLE_PERIOD
+        if not due:
+            self._explain(frame)
+            changed = (np.abs(thumbnail - self.thumbnail).max(-1) > 25) & ~self.explained
+            due = elapsed >= self.period and (changed.sum() >= 8 or len(self._present(frame)) < len(self.tracks))
+        if due:
+            self.detected, self.thumbnail, self.explained = frame.time, thumbnail, np.zeros(thumbnail.shape[:2], bool)
+        return due
+
+    def _explain(self, frame: Frame) -> None:
+        for track in self._present(frame):
+            margin = 0.15 * track.pose.crop.radius * np.array([-1, -1, 1, 1])
+            box = (_box(track.pose, frame) + margin) * len(self.thumbnail) / len(frame.rgb)
+            x0, y0, x1, y1 = box.clip(0).round().astype(int)
+            self.explained[y0:y1, x0:x1] = True
+
+    def _detect(self, frame: Frame) -> None:
+        boxes, present = self.detector(frame.rgb), self._present(frame)
+        overlaps = box_overlaps(np.array([_box(track.pose, frame) for track in present]).reshape(-1, 4), boxes)
+        pairs = {t: b for t, b in zip(*linear_sum_assignment(-overlaps)) if overlaps[t, b] > 0.25}
+        for index, track in enumerate(present):
+            track.doubts = 0 if index in pairs else track.doubts + 1
+
+        spare = np.delete(boxes, list(pairs.values()), 0)[:MAX_PEOPLE]
+        poses = self.threads.map(lambda box: self._look(frame.rgb, Crop.around(box)), spare)
+        newcomers: list[tuple[Array, Pose]] = []
+        for box, pose in zip(spare, poses):
+            if pose is None or self._taken(pose, frame) or any(_same_person(pose, other) for _, other in newcomers):
+                continue
+            if box_overlaps(box[None], _box(pose, frame)[None]).item() > 0.3:
+                newcomers.append((box, pose))
+
+        lost = [track for track in self.tracks if track.seen < frame.time]
+        costs = np.array([[track.surprise(pose, frame) for track in lost] for _, pose in newcomers])
+        costs = costs.reshape(len(newcomers), len(lost)).clip(max=1)
+        returning = {n: lost[t] for n, t in zip(*linear_sum_assignment(costs)) if costs[n, t] < 1}
+        for index, track in returning.items():
+            track.update(newcomers[index][1], frame)
+            track.doubts = 0
+        sure = [pose for n, (box, pose) in enumerate(newcomers) if n not in returning and box[4] > MIN_START_SCORE]
+        room = MAX_PEOPLE - len(self._present(frame))
+        for pose in sorted(sure, key=lambda pose: -pose.next_crop.radius)[: max(room, 0)]:
+            self.tracks.append(Track(self.started, pose, frame.time, _colours(frame.rgb, pose)))
+            self.started += 1
+        unsettled = sure or returning or len(pairs) < len(present)
+        self.period = BUSY_PERIOD if unsettled else min(self.period * 1.5, CALM_PERIOD)
+
+
+def _box(pose: Pose, frame: Frame) -> Array:
+    """Roughly what the detector would draw around this pose."""
+    seen = pose.pixels[pose.visibility >= min(0.3, pose.visibility.max())]
+    margin = 0.08 * pose.next_crop.radius
+    return (
+        np.array([seen.min(0) - margin * np.array([1, 1.5]), seen.max(0) + margin])
+        .clip(0, frame.rgb.shape[1::-1])
+        .ravel()
+    )
+
+
+def _same_person(a: Pose, b: Pose) -> bool:
+    middles = (a.pixels[JOINTS] - b.pixels[JOINTS]).reshape(-1, 2, 2).mean(1)  # blind to left/right swaps
+    weights = (a.visibility[JOINTS] * b.visibility[JOINTS]).reshape(-1, 2).mean(1) + 0.02
+    distance = np.average(np.linalg.norm(middles, axis=1), weights=weights)
+    return bool(distance < 0.14 * max(a.next_crop.radius, b.next_crop.radius))
+
+
+def _colours(rgb: Array, pose: Pose) -> Array:
+    """(2, 3): the colours of the torso and the thighs."""
+    shoulders, hips, knees = (pose.pixels[both(part)] for part in ("shoulder", "hip", "knee"))
+    along, across = np.linspace(0.15, 0.85, 6)[:, None, None], np.linspace(0.2, 0.8, 4)
+    torso = np.c_[across, 1 - across] @ (shoulders + along * (hips - shoulders))
+    thighs = hips + along * (knees - hips)
+    return np.array([np.median(rgb[pixel_index(part.reshape(-1, 2), rgb.shape)[0]], 0) for part in (torso, thighs)])
+
+
+def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Array:
+    """Where the people are in the picture resized by `zoom`, with a margin for hair, clothes and blur."""
+    mask = np.zeros(shape[:2], np.uint8)
+    for pose in poses:
+        own = cv2.dilate((pose.mask_logits[::2, ::2] > -1).astype(np.uint8), np.ones((7, 7), np.uint8))
+        A = zoom * pose.crop.A_image_crop * [2, 2, 1]
+        mask |= cv2.warpAffine(own, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST)
+    return mask > 0

@@ -1,0 +1,118 @@
+"""Third-party files: fetched on first use from the Hugging Face Hub or out of their publishers' wheels."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from logging import getLogger
+from pathlib import Path
+
+import platformdirs
+
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.files import atomic
+
+log = getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    name: str
+    """Its name in a `--weights-dir` folder."""
+    source: str
+    megabytes: int
+    licence: str
+    revision: str
+
+    def cached(self) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        path = try_to_load_from_cache(self.source, "model.safetensors", revision=self.revision)
+        return Path(path) if isinstance(path, str) else None
+
+    def download(self) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(self.source, "model.safetensors", revision=self.revision))
+
+
+@dataclass(frozen=True)
+class WheelFile:
+    name: str
+    source: str
+    megabytes: int
+    licence: str
+    member: str
+    sha256: str
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get("UNICON3R_CACHE") or platformdirs.user_cache_dir("unicon3r")) / self.name
+
+    def cached(self) -> Path | None:
+        intact = self.path.is_file() and hashlib.sha256(self.path.read_bytes()).hexdigest() == self.sha256
+        return self.path if intact else None
+
+    def download(self) -> Path:
+        with tempfile.TemporaryDirectory() as folder:
+            # The wheel is never installed, so one platform's serves every machine.
+            options = "--no-deps --only-binary :all: --platform manylinux_2_28_x86_64 --python-version 3.11 --retries 1"
+            command = [sys.executable, "-I", "-m", "pip", "download", *options.split(), "--dest", folder, self.source]
+            pip = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if pip.returncode:
+                raise OSError(pip.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: "))
+            with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+                data = wheel.read(self.member)
+        if hashlib.sha256(data).hexdigest() != self.sha256:
+            raise OSError("its checksum is wrong")
+        with atomic(self.path) as scratch:
+            scratch.write_bytes(data)
+        return self.path
+
+
+DINOV2 = HubFile(
+    "dinov2-small.safetensors", "facebook/dinov2-small", 88, "Apache-2.0", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+)
+DETR = HubFile(
+    "detr-resnet-50.safetensors", "facebook/detr-resnet-50", 167, "Apache-2.0",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+)  # fmt: skip
+BLAZEPOSE = WheelFile(
+    "pose_landmark_full.tflite", "mediapipe==0.10.21", 36, "Apache-2.0",
+    "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
+    "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+)  # fmt: skip
+SAMPLE_CLIP = WheelFile(
+    "demo.mp4", "sports2d==0.8.34", 9, "BSD-3-Clause", "Sports2D/Demo/demo.mp4",
+    "d9a66417185647b112304b57093f0c180f37a768e6a14daca75ca541f3b78039",
+)  # fmt: skip
+MODEL_FILES: tuple[HubFile | WheelFile, ...] = (BLAZEPOSE, DINOV2, DETR)
+
+
+def find(file: HubFile | WheelFile, weights_dir: Path | None = None) -> Path | None:
+    """Where the file is on this machine, without touching the network."""
+    if weights_dir is not None and (weights_dir / file.name).is_file():
+        return weights_dir / file.name
+    return file.cached()
+
+
+def fetch(file: HubFile | WheelFile, weights_dir: Path | None = None) -> Path:
+    if path := find(file, weights_dir):
+        return path
+    log.info("Downloading %s from %s (%d MB, %s)", file.name, file.source, file.megabytes, file.licence)
+    try:
+        return file.download()
+    except Exception as error:  # each version of the Hub's client has its own HTTP library and errors
+        reason = str(error).strip().partition("\n")[0]
+        raise Unicon3rError(f"could not download {file.name} from {file.source}: {reason}") from error
+
+
+def copy_to(file: HubFile | WheelFile, weights_dir: Path) -> Path:
+    source = fetch(file, weights_dir)
+    with atomic(weights_dir / file.name) as scratch:
+        shutil.copyfile(source, scratch)
+    return weights_dir / file.name

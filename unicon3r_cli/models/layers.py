@@ -1,0 +1,53 @@
+"""Pieces that the torch networks share."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.geometry import Array
+
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    try:
+        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise Unicon3rError(f"cannot use device {name!r}: {str(error).splitlines()[0]}") from error
+    return device
+
+
+def image_tensor(rgb: Array, width: int, height: int, device: torch.device) -> Tensor:
+    """(1, 3, height, width), normalised as for ImageNet and laid out channels last."""
+    resized = cv2.resize(
+        rgb, (width, height), interpolation=cv2.INTER_AREA if width < rgb.shape[1] else cv2.INTER_CUBIC
+    )
+    return torch.from_numpy((resized - IMAGENET_MEAN) / IMAGENET_STD)[None].to(device).permute(0, 3, 1, 2)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+    """Multi-head attention over (batch, tokens, width) inputs."""
+    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (queries, keys, values))
+    return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+
+
+class Weights:
+    """A frozen network's tensors, applied by name. Inference needs no modules, and so no time to build them."""
+
+    def __init__(self, tensors: dict[str, Tensor], norm_epsilon: float) -> None:
+        self.tensors, self.norm_epsilon = tensors, norm_epsilon
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        return F.linear(x, self[f"{name}.weight"], self[f"{name}.bias"])
+
+    def norm(self, name: str, x: Tensor) -> Tensor:
+        return F.layer_norm(x, x.shape[-1:], self[f"{name}.weight"], self[f"{name}.bias"], self.norm_epsilon)

@@ -1,0 +1,1 @@
+"""Rendered data and training. Nothing in the pipeline imports this."""

@@ -1,0 +1,66 @@
+"""The scene head's training set: shards of rendered pictures as DINOv2 features, each made from its number alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+from unicon3r_cli.files import atomic
+from unicon3r_cli.geometry import Array, pinhole
+from unicon3r_cli.models.compact.scene_head import CELLS, encode, patch_grid
+from unicon3r_cli.models.dinov2 import PATCH, Dinov2
+from unicon3r_cli.training.render import FAR, Renderer, Truth
+from unicon3r_cli.training.scenes import random_camera, random_scene
+from unicon3r_cli.training.textures import Textures
+
+SHARD = 32
+"""Pictures in a shard. They have one aspect ratio, so that they batch."""
+ASPECTS = (4 / 3, 16 / 9, 3 / 2, 9 / 16, 4 / 3, 16 / 9, 1, 4 / 3, 16 / 9, 3 / 4, 9 / 16)
+VIEWS_A_SCENE = 4
+
+
+@dataclass(frozen=True)
+class View:
+    rgb: Array
+    truth: Truth
+    up_cam: Array
+    focal: float
+    """Over the picture's diagonal."""
+
+
+def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterator[View]:
+    """Views without end, leaving out those pressed against a surface or showing only one."""
+    rows, columns = patch_grid(aspect, 1)
+    width, height = columns * PATCH, rows * PATCH
+    while True:
+        renderer, taken = Renderer(random_scene(textures, rng)), 0
+        for _ in range(4 * VIEWS_A_SCENE):
+            focal = float(np.clip(rng.lognormal(-0.27, 0.25) * (1.7 if rng.random() < 0.1 else 1), 0.38, 2.5))
+            K = pinhole(focal * np.hypot(width, height), width, height)
+            T_world_cam = random_camera(renderer.scene, focal, rng)
+            truth = renderer.truth(K, T_world_cam, columns * CELLS, rows * CELLS)
+            nearest = np.percentile(np.minimum(truth.depth, truth.person_depth), 8)
+            if (
+                nearest > 0.65 * focal / 0.75
+                and np.mean(truth.depth == FAR) < 0.7
+                and truth.normal_cam.std((0, 1)).sum() > 0.25
+            ):
+                yield View(renderer.picture(K, T_world_cam, width, height, rng), truth, T_world_cam[1, :3], focal)
+                if (taken := taken + 1) == VIEWS_A_SCENE:
+                    break
+
+
+def write_shard(path: Path, number: int, seed: int, textures: Textures, dinov2: Dinov2, device: torch.device) -> None:
+    source = views(textures, ASPECTS[number % len(ASPECTS)], np.random.default_rng([seed, number]))
+    shard = [next(source) for _ in range(SHARD)]
+    features = torch.cat([encode(dinov2, view.rgb, device) for view in shard]).cpu()
+    # One byte a value, with a step for each channel of each picture: the set then fits in memory.
+    step = features.abs().amax(1, keepdim=True) / 127
+    arrays = {name: np.array([getattr(view.truth, name) for view in shard]) for name in vars(shard[0].truth)}
+    arrays |= {"up_cam": np.array([view.up_cam for view in shard]), "focal": np.array([view.focal for view in shard])}
+    tensors = {name: torch.from_numpy(array).half() for name, array in arrays.items()}
+    with atomic(path) as scratch:
+        save_file(tensors | {"features": (features / step).round().to(torch.int8), "step": step}, scratch)

@@ -1,0 +1,1 @@
+"""Gravity, floor, scale, the fused scene, and people's place in it."""

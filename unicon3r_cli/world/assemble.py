@@ -1,0 +1,62 @@
+"""Gather the frames of a run into a result, under the last estimate of up, ground and sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from unicon3r_cli.body.skeleton import JOINT_NAMES
+from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix
+from unicon3r_cli.result import Result
+from unicon3r_cli.world.contact import part_contact
+from unicon3r_cli.world.track import drop
+from unicon3r_cli.world.world import FrameState, World
+
+
+def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Result:
+    body, ground = world.body, world.ground
+    world_from_odom = ground.similarity()
+    T_odom_cam = np.array([frame.T_odom_cam for frame in frames])
+    frame_of_row = np.repeat(np.arange(len(frames), dtype=np.int32), [len(frame.people) for frame in frames])
+    states = [state for frame in frames for state in frame.people]
+
+    def column(name: str, *shape: int, dtype: type = float) -> Array:
+        return np.array([getattr(state, name) for state in states], dtype).reshape(len(states), *shape)
+
+    # Scaling about the camera gives early frames the settled size without changing how they look from there.
+    cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([ground.size(state.person) for state in states])
+    growth = (sizes / column("size"))[:, None]
+    to_pelvis, to_sole = (growth * (column(name, 3) - cameras) for name in ("pelvis", "sole"))
+    gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance")
+    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_sole, ground.up, sizes))
+
+    pose = column("pose", 55, 3, dtype=np.float32)
+    pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))
+    shape = body.shapes_of_sizes(sizes * world_from_odom.scale).astype(np.float32)
+    translation = (pelvis - body.rest_joints(shape)[:, 0]).astype(np.float32)
+    joints = np.empty_like(pose)
+    for rows in (slice(start, start + 1000) for start in range(0, len(states), 1000)):
+        joints[rows] = body.joints(pose[rows], translation[rows], shape[rows])
+    contact, patches = column("contact", len(body.template), dtype=np.uint8), world.fusion.levelled(ground)
+    return Result(
+        meta=meta,
+        time=np.array([frame.time for frame in frames]),
+        image_size=np.rint(2 * frames[0].K[:2, 2]).astype(np.int32),
+        shot=np.zeros(len(frames), np.int32),
+        intrinsics=np.array([frame.K for frame in frames]),
+        T_world_cam=world_from_odom.poses(T_odom_cam),
+        frame=frame_of_row,
+        person=column("person", dtype=np.int32),
+        pose=pose,
+        translation=translation,
+        shape=shape,
+        joints=joints,
+        joint_names=np.array(JOINT_NAMES),
+        joint_confidence=column("confidence", 55, dtype=np.float32),
+        contact=contact,
+        part_contact=part_contact(body, contact),
+        part_names=body.part_names,
+        scene_points=world_from_odom.points(patches["point"]).astype(np.float32),
+        scene_colors=patches["color"].copy(),
+        scene_axes=(world_from_odom.scale * patches["axes"] @ world_from_odom.rotation.T).astype(np.float16),
+        faces=body.faces,
+    )

@@ -1,0 +1,91 @@
+"""The static scene: keyframes fused into one set of small coloured patches, within a budget."""
+
+import cv2
+import numpy as np
+
+from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.imaging import fit_within, resize_like
+from unicon3r_cli.world.ground import Ground
+from unicon3r_cli.world.surface import Surface
+
+BUDGET = 400_000
+MOVING_SIDE = 288
+"""A moving camera sees so much more that each of its keyframes is fused at this size."""
+SAME_SURFACE = 0.18
+"""Depths whose logarithms are this close are taken for one surface."""
+
+PATCH = np.dtype([("point", "f4", 3), ("axes", "f4", (2, 3)), ("color", "u1", 3), ("on_ground", "?"), ("votes", "i1")])
+
+
+class Fusion:
+    def __init__(self) -> None:
+        self.patches = np.zeros(0, PATCH)
+        self.rng = np.random.default_rng(0)
+
+    def add(self, surface: Surface, only_view: bool = False) -> None:
+        picture = _background(surface.keyframe.pictures)
+        new, depth, valid = _patches(surface, picture if only_view else fit_within(picture, MOVING_SIDE))
+        covered = self._update(surface, depth, valid)
+        self.patches = np.concatenate([self.patches, new[valid & ~covered]])
+        if len(self.patches) > BUDGET:
+            share = 0.85 * BUDGET / len(self.patches)
+            self.patches = self.patches[self.rng.random(len(self.patches)) < share]
+            self.patches["axes"] /= np.sqrt(share)
+
+    def _update(self, surface: Surface, depth: Array, valid: Array) -> Array:
+        """Average the old patches with this view, drop those it sees through, and return the pixels they cover."""
+        keyframe, old = surface.keyframe, self.patches
+        (rows, columns), inside, depths = keyframe.look_up(old["point"], depth.shape)
+        seen = np.flatnonzero(inside & valid[rows, columns])
+        rows, columns, depths = rows[seen], columns[seen], depths[seen]
+        behind = np.log(depths / depth[rows, columns])
+        same = abs(behind) < SAME_SURFACE
+
+        camera, votes, axes = keyframe.T_odom_cam[:3, 3], old["votes"][seen], old["axes"][seen]
+        offsets = old["point"][seen] - camera
+        pixel = depths / (keyframe.K[0, 0] * depth.shape[1] / 2 / keyframe.K[0, 2])
+        area = abs(np.einsum("nc,nc->n", np.cross(axes[:, 0], axes[:, 1]), unit(offsets)))
+        coarse = same & (area > 3 * pixel**2)
+        old["point"][seen] = camera + offsets * np.exp(-behind * same / (votes + 1))[:, None]
+        old["votes"][seen] = np.where(coarse, 0, np.where(same, np.minimum(votes + 1, 4), votes - (behind < 0)))
+        self.patches = old[old["votes"] > 0]
+
+        covered = np.zeros(depth.shape, np.uint8)
+        covered[rows[same & ~coarse], columns[same & ~coarse]] = 1
+        return cv2.morphologyEx(covered, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+
+    def levelled(self, ground: Ground) -> Array:
+        """The patches, with those of the ground on its last plane."""
+        patches = self.patches.copy()
+        heights = patches["point"] @ ground.up - ground.level
+        patches["point"] -= (patches["on_ground"] * heights)[:, None] * ground.up
+        return patches
+
+
+def _background(pictures: tuple[Array, ...]) -> Array:
+    """RGBA: the median, by brightness, of the pictures that show each pixel. Passing things are outvoted."""
+    stack = np.array(pictures)
+    shown = stack[..., 3] == 255
+    order = np.where(shown, stack[..., :3].sum(-1, dtype=np.int16), 1000).argsort(0)
+    middle = np.take_along_axis(order, (shown.sum(0, keepdims=True) - 1).clip(0) // 2, 0)
+    return np.take_along_axis(stack, middle[..., None], 0)[0]
+
+
+def _patches(surface: Surface, picture: Array) -> tuple[Array, Array, Array]:
+    """A patch and a depth for each pixel, and which of them belong in the scene."""
+    depth = 1 / resize_like(1 / surface.depth, picture)  # inverse depth keeps planes flat
+    flat, hidden = resize_like(surface.flat.astype(np.float32), picture) > 0.99, picture[..., 3] < 255
+    points = surface.keyframe.points(depth).astype(np.float32)
+    patches = np.zeros(depth.shape, PATCH)
+    patches["point"], patches["axes"] = points, np.stack(np.gradient(points, axis=(0, 1)), 2)
+    patches["on_ground"], patches["votes"], patches["color"] = flat & surface.shares_ground, 1, picture[..., :3]
+    if (hidden & flat).any():  # people need a floor to stand on, even where they never left it
+        patches["color"] = cv2.inpaint(
+            np.ascontiguousarray(picture[..., :3]), hidden.astype(np.uint8), 2, cv2.INPAINT_NS
+        )
+
+    # Between a foreground and its background, blurred depth makes a sheet that runs along the rays.
+    pixel = depth / (surface.keyframe.K[0, 0] * depth.shape[1] / 2 / surface.keyframe.K[0, 2])
+    stretch = np.linalg.norm(patches["axes"], axis=-1).max(-1) / pixel
+    solid = resize_like(surface.keyframe.view.sky, picture) < 0.5
+    return patches, depth, solid & np.where(flat, stretch < 30, (stretch < 7) & ~hidden)

@@ -1,0 +1,200 @@
+"""Up, the ground's level and people's sizes, estimated together. They give the similarity from `odom` to the world.
+
+A size is how many odometry units a person has for each metre of the average body. Where somebody stands ties
+their size to the ground, and where they walk tilts the ground, so neither can be found alone.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from unicon3r_cli.body.model import STATURE
+from unicon3r_cli.evidence import Keyframe
+from unicon3r_cli.geometry import Array, Similarity, unit
+
+UP_SIGMA, LEAN_SIGMA = math.radians(3), math.radians(4)
+LOG_DEPTH_SIGMA, LOG_STATURE_SIGMA = 0.12, 0.05
+SETTLING_SECONDS = 3.0
+"""A size is final once the person has stood in view for this long."""
+MAX_PLACES, MAX_PEOPLE, MAX_VIEWS = 200, 40, 100
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Somebody's lowest point while it rests. The vectors are of the average body, in the axes of `odom`."""
+
+    camera: Array
+    to_sole: Array
+    lean: Array
+    """From the feet to the centre of mass."""
+    log_size: float
+    """The size that would put the sole on the scene head's surface."""
+    on_ground: float
+    seconds: float
+
+    def merged(self, other: "Footprint") -> "Footprint":
+        share = other.seconds / (self.seconds + other.seconds)
+        mean = {name: value + share * (getattr(other, name) - value) for name, value in vars(self).items()}
+        return Footprint(**mean | {"seconds": self.seconds + other.seconds})
+
+
+@dataclass(frozen=True)
+class _View:
+    number: int
+    up: Array
+    camera: Array
+    floor: Array | None
+    """A point in the middle of the ground that it shows."""
+    lowest: Array
+    metres_per_unit: float
+
+
+@dataclass
+class _Person:
+    log_size: float
+    glimpses: list[float] = field(default_factory=list)
+    """Log sizes from the scene head's depth of the person, which needs no feet."""
+    stood: float = 0.0
+    prominence: float = 0.0
+
+
+class Ground:
+    def __init__(self, heights: dict[int | None, float]) -> None:
+        """`heights` are known statures by person, or under None for the most prominent person."""
+        self.heights = heights
+        self.up, self.level, self.log_typical = np.array([0, -1.0, 0]), 0.0, 0.0
+        self.found = False
+        """Whether any ground has been seen. Until then `level` is just the bottom of the scene."""
+        self.version = 0
+        self.views: deque[_View] = deque(maxlen=MAX_VIEWS)
+        self.people: dict[int, _Person] = {}
+        self.places: dict[tuple[int, ...], Footprint] = {}
+        """Keyed by person and spot, so that standing long in one spot counts once."""
+        self.first_place: tuple[int, Footprint] | None = None
+
+    def size(self, person: int) -> float:
+        return math.exp(self.people[person].log_size if person in self.people else self.log_typical)
+
+    @property
+    def settling(self) -> bool:
+        return any(self.people[key[0]].stood < SETTLING_SECONDS for key in list(self.places)[-1:])
+
+    def add_keyframe(self, keyframe: Keyframe) -> None:
+        view, camera = keyframe.view, keyframe.T_odom_cam[:3, 3]
+        points, up = keyframe.points(view.depth).reshape(-1, 3), keyframe.T_odom_cam[:3, :3] @ view.up_cam
+        weights = (view.ground > 0.7).ravel() / view.depth.ravel() ** 2
+        floor = weights @ points / weights.sum() if np.mean(weights > 0) > 0.03 else None
+        if floor is not None and (camera - floor) @ up <= 0:
+            floor = None
+        if self.views and self.views[-1].number == keyframe.number:
+            self.views.pop()
+        lowest = points[np.argsort(points @ up)[len(points) // 50]]
+        self.views.append(_View(keyframe.number, up, camera, floor, lowest, keyframe.metres_per_unit))
+
+    def add_sighting(self, person: int, prominence: float, log_size: float | None) -> None:
+        known = self.people.setdefault(person, _Person(self.log_typical))
+        known.prominence += prominence
+        if log_size is not None and len(known.glimpses) < 5:
+            known.glimpses.append(log_size)
+
+    def add_footprint(self, person: int, footprint: Footprint) -> None:
+        # The spot comes from the scene, not the body: a body's noise lies along its ray, and would tilt the ground.
+        spot = footprint.camera + math.exp(footprint.log_size) * footprint.to_sole
+        key = (person, *np.floor(spot / 0.6).astype(int).tolist())
+        self.places[key] = self.places.pop(key).merged(footprint) if key in self.places else footprint
+        if len(self.places) > MAX_PLACES:
+            del self.places[next(iter(self.places))]
+        self.people[person].stood += footprint.seconds
+        if self.first_place is None:
+            self.first_place = person, footprint
+        elif self.first_place[0] == person and self.first_place[1].seconds < 0.3:
+            self.first_place = person, self.first_place[1].merged(footprint)
+
+    def sole(self, person: int, footprint: Footprint) -> Array:
+        return footprint.camera + self.size(person) * footprint.to_sole
+
+    def is_on_ground(self, person: int, footprint: Footprint) -> bool:
+        tolerance = 0.08 * (self.size(person) + abs(footprint.camera @ self.up - self.level))
+        return self.found and abs(self.sole(person, footprint) @ self.up - self.level) < tolerance
+
+    def solve(self) -> None:
+        prior_up = unit(np.sum([view.up for view in self.views], 0))
+        tangents = np.linalg.svd(prior_up[None])[2][1:]
+        floors = np.array([(v.floor, v.camera) for v in self.views if v.floor is not None]).reshape(-1, 2, 3)
+        floor_sigmas = 0.08 * ((floors[:, 1] - floors[:, 0]) @ prior_up).clip(0.1) * max(len(floors) / 4, 1) ** 0.5
+        floors, self.found = floors[:, 0], len(floors) > 0
+        if self.found:
+            level = float(np.median(floors @ prior_up))
+        else:
+            level = min(float(view.lowest @ prior_up) for view in self.views)
+        head_log_size = -float(np.mean(np.log([view.metres_per_unit for view in self.views])))
+
+        main = max(self.people, key=lambda p: self.people[p].prominence, default=None)
+        heights = {
+            main if p is None else p: h for p, h in self.heights.items() if p is not None or main not in self.heights
+        }
+        ids = [p for p in self.people if p in heights or p >= max(self.people) - MAX_PEOPLE]
+        people = [self.people[p] for p in ids]
+        log_sizes = np.array([person.log_size for person in people])
+        free = np.array([person.stood < SETTLING_SECONDS for person in people], bool)
+        told = np.array([p in heights for p in ids], bool)
+        log_statures = np.log([heights.get(p, STATURE) / STATURE for p in ids])
+        glimpses = np.array([np.median(person.glimpses or [np.nan]) for person in people])
+        glimpsed = np.isfinite(glimpses)
+
+        places = [(ids.index(key[0]), place) for key, place in self.places.items() if key[0] in ids]
+        owner = np.array([index for index, _ in places], int)
+        cameras, to_soles, leans = (
+            np.array([getattr(place, name) for _, place in places]).reshape(-1, 3)
+            for name in ("camera", "to_sole", "lean")
+        )
+        scene_log_sizes, on_ground, seconds = (
+            np.array([getattr(place, name) for _, place in places]) for name in ("log_size", "on_ground", "seconds")
+        )
+        weights = np.minimum(seconds / 0.3, 1)
+        # One person's errors repeat from place to place, so together they count for little more than one.
+        shares = np.sqrt(weights / np.bincount(owner, weights)[owner].clip(1))
+        height_weights = np.sqrt(shares * weights * on_ground) * self.found / (0.02 + 0.03 * abs(to_soles @ prior_up))
+        # One view shows only whether somebody leans sideways.
+        sideways = unit(np.cross(to_soles, leans)) * (shares * (leans @ prior_up > 0.75) / LEAN_SIGMA)[:, None]
+
+        def residuals(x: Array) -> Array:
+            up = unit(prior_up + x[:2] @ tangents)
+            logs = log_sizes.copy()
+            logs[free] = x[4:]
+            stature = logs - x[3] - log_statures
+            uncertain = (
+                (floors @ up - x[2]) / floor_sigmas,
+                ((cameras @ up - x[2]) / np.exp(logs[owner]) + to_soles @ up) * height_weights,
+                sideways @ up,
+                (logs[owner] - scene_log_sizes) * shares / LOG_DEPTH_SIGMA,
+                (logs - glimpses)[glimpsed] / (1.5 * LOG_DEPTH_SIGMA),
+                stature[~told] / LOG_STATURE_SIGMA,
+            )
+            errors = np.concatenate(uncertain)
+            cauchy = 2 * np.sign(errors) * np.sqrt(np.log1p(errors**2 / 4))
+            weak = [(x[2] - level) / 10, (x[3] - head_log_size) / 3]
+            return np.concatenate([cauchy, x[:2] / UP_SIGMA, stature[told] / 0.001, weak])
+
+        start = np.r_[np.zeros(2), level, self.log_typical, log_sizes[free]]
+        if self.version and self.found:
+            start[:3] = *(tangents @ self.up), self.level
+        x = least_squares(residuals, start, method="lm", xtol=1e-4, ftol=1e-5).x
+        self.up, self.level, self.log_typical = unit(prior_up + x[:2] @ tangents), float(x[2]), float(x[3])
+        for index, log_size in zip(np.flatnonzero(free), x[4:]):
+            people[index].log_size = float(log_size)
+        self.version += 1
+
+    def similarity(self) -> Similarity:
+        """`odom` to world: the first camera is above the origin and looks towards -Z."""
+        floor = self.level
+        if self.first_place is not None and not self.is_on_ground(*self.first_place):
+            floor = float(self.sole(*self.first_place) @ self.up)
+        # A camera that points straight down or up has no heading but that of its picture's top.
+        forward = np.array([0, 0, 1.0]) if abs(self.up[2]) < 0.95 else np.array([0, np.sign(self.up[2]), 0])
+        right = unit(np.cross(forward, self.up))
+        scale = math.exp(-self.log_typical)
+        return Similarity(scale, np.array([right, self.up, np.cross(right, self.up)]), np.array([0, -scale * floor, 0]))

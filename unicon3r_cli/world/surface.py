@@ -1,0 +1,74 @@
+"""One keyframe's depth, bent to agree with the ground and with where people have stood."""
+
+import numpy as np
+
+from unicon3r_cli.evidence import Keyframe
+from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.imaging import spread
+from unicon3r_cli.world.ground import Ground
+
+
+class Surface:
+    def __init__(self, keyframe: Keyframe, ground: Ground) -> None:
+        self.keyframe, self.version, self.up = keyframe, ground.version, ground.up
+        self.depth, self.flat = keyframe.view.depth, np.zeros_like(keyframe.view.depth)
+        """`flat` is how fully a cell lies on this keyframe's floor, which is at `level`."""
+        self.level = ground.level
+        if ground.found:
+            self._flatten(ground)
+        self.shares_ground = ground.found and self.level == ground.level
+        self._meet_footprints(ground)
+        self.points = keyframe.points(self.depth)
+        down, right = np.gradient(self.points, axis=(0, 1))
+        self.normals = unit(np.cross(down, right))
+
+    def _flatten(self, ground: Ground) -> None:
+        """Make the floor a level plane, and move what stands on it along with it."""
+        view, camera = self.keyframe.view, self.keyframe.T_odom_cam[:3, 3] @ self.up
+        descent = -self.keyframe.directions(view.depth.shape[1], view.depth.shape[0]) @ self.up
+        floor = ((view.ground - 0.35) / 0.3).clip(0, 1) * (descent > 0.01) * (view.sky < 0.5)
+        if np.mean(floor) < 0.01:
+            return
+        own = camera - np.average(view.depth * descent, weights=floor / view.depth**2)
+        if abs(own - ground.level) > 0.3 * abs(camera - ground.level):  # another storey, or the odometry has drifted
+            self.level = float(own)
+        wanted = np.log((camera - self.level) / descent.clip(0.01) / view.depth)
+        floor *= np.exp(-((wanted / 0.7) ** 4))
+        bend = spread(wanted, floor, 14, 0.01)
+        bend += spread(wanted - bend, floor, 3, 0.05)
+        self.flat = floor * np.exp(-(((wanted - bend) / 0.3) ** 4))
+        self.flat[self.flat > 0.9] = 1
+        self.depth = (view.depth * np.exp(bend + self.flat * (wanted - bend))).astype(np.float32)
+
+    def _meet_footprints(self, ground: Ground) -> None:
+        """Bring steps, roofs and slopes to the feet on them. On the ground it is the feet that move."""
+        raised = [(key[0], place) for key, place in ground.places.items() if not ground.is_on_ground(key[0], place)]
+        if not raised:
+            return
+        raised = raised[-30:]
+        cells, inside, depths = self.keyframe.look_up(
+            np.array([ground.sole(*entry) for entry in raised]), self.depth.shape
+        )
+        wanted = np.log(depths.clip(1e-3) / self.depth[cells])
+        weights = inside * np.exp(-((wanted / 0.35) ** 4)) * [min(place.seconds / 0.3, 1) for _, place in raised]
+        points = self.keyframe.points(self.depth).astype(np.float32)
+        reach = 1.2 * np.exp(ground.log_typical)
+        near = weights * np.exp(-((points[:, :, None] - points[cells]) ** 2).sum(-1) / reach**2)
+        bend = near @ wanted / (near.sum(-1) + 0.05) * (1 - self.flat)
+        self.depth = (self.depth * np.exp(bend)).astype(np.float32)
+
+    def support(self, soles: Array, size: float) -> tuple[Array, Array]:
+        """The height of what each (N, 3) sole stands over (NaN if unknown), and whether that is the ground."""
+        cells, inside, _ = self.keyframe.look_up(soles, self.depth.shape)
+        height = self.points[cells] @ self.up
+        step = inside & (self.flat[cells] < 0.5) & (self.normals[cells] @ self.up > 0.7)
+        step &= abs(soles @ self.up - height) < abs(soles @ self.up - self.level) - 0.05 * size
+        floor_known = self.shares_ground or self.flat.any()
+        return np.where(step, height, self.level if floor_known else np.nan), ~step & self.shares_ground
+
+    def distance(self, vertices: Array, reach: float) -> Array:
+        """How far each vertex is in front of the surface that it is seen against, if that is within `reach`."""
+        cells, inside, _ = self.keyframe.look_up(vertices, self.depth.shape)
+        offsets = vertices - self.points[cells]
+        near = inside & (self.keyframe.view.sky[cells] < 0.5) & (np.einsum("vc,vc->v", offsets, offsets) < reach**2)
+        return np.where(near, np.einsum("vc,vc->v", offsets, self.normals[cells]), np.inf)
