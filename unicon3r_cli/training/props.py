@@ -8,7 +8,7 @@ import trimesh
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.geometry import unit
+from unicon3r_cli.geometry import Array, unit
 from unicon3r_cli.training.stage import PERSON, Material, Stage
 
 
@@ -116,13 +116,17 @@ def pole(s: Stage) -> None:
     s.solid(s.rng.choice(["box", "ball"]), s.rng.uniform(0.1, 0.5, 3), _finish(s), (0, height, 0))
 
 
-def stairs(s: Stage) -> None:
+def stairs(s: Stage, climbed: bool = False) -> None:
     u = s.rng.uniform
     look, width, rise, run, steps = s.material("floor"), u(1, 4), u(0.14, 0.2), u(0.26, 0.4), s.rng.integers(2, 13)
     for step in range(steps):
         length = (steps - step) * run + 1
         s.solid("box", (width, rise, length), look, (0, step * rise, length / 2 - steps * run))
     s.sight(steps * rise / 2)
+    if climbed:
+        step = s.rng.integers(min(steps, 6))
+        with s.at(0, (step + 1) * rise, 0.85 - step * run, u(0, 6.3)):
+            person(s)
 
 
 def _foliage(s: Stage, centre: float, radius: float, leaf: float) -> None:
@@ -198,3 +202,27 @@ def person(s: Stage) -> None:
         chair(s)
     s.sight(0.9)
     s.sight(0.9)
+
+
+def person_on_stairs(s: Stage) -> None:
+    stairs(s, climbed=True)
+
+
+def person_on_platform(s: Stage) -> None:
+    size = s.rng.uniform([0.5, 0.1, 0.5], [3, 0.8, 3])
+    s.solid("box", size, s.material(s.rng.choice(["plain", "floor", "any"])))
+    _stand_on(s, size)
+
+
+def person_on_roof(s: Stage) -> None:
+    size = s.rng.uniform([0.6, 0.8, 1.5], [4, 3, 7])
+    s.solid("box", size, s.material(s.rng.choice(["wall", "grid", "plain"]), 2.5))
+    s.solid("box", (size[0] + 0.2, 0.1, size[2] + 0.2), s.material("plain"), (0, size[1] - 0.09, 0))
+    _stand_on(s, size)
+    s.sight(size[1] / 2)
+
+
+def _stand_on(s: Stage, size: Array) -> None:
+    x, _, z = s.rng.uniform(-0.4, 0.4, 3) * size
+    with s.at(x, size[1], z, s.rng.uniform(0, 6.3)):
+        person(s)

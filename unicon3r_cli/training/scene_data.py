@@ -31,12 +31,12 @@ class View:
     """Over the picture's diagonal."""
 
 
-def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterator[View]:
+def views(textures: Textures, aspect: float, rng: np.random.Generator, raised: bool = False) -> Iterator[View]:
     """Views without end, leaving out those pressed against a surface or showing only one."""
     rows, columns = patch_grid(aspect, 1)
     width, height = columns * PATCH, rows * PATCH
     while True:
-        renderer, taken = Renderer(random_scene(textures, rng)), 0
+        renderer, taken = Renderer(random_scene(textures, rng, raised)), 0
         for _ in range(4 * VIEWS_A_SCENE):
             focal = float(np.clip(rng.lognormal(-0.27, 0.25) * (1.7 if rng.random() < 0.1 else 1), 0.38, 2.5))
             K = pinhole(focal * np.hypot(width, height), width, height)
@@ -54,7 +54,7 @@ def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterat
 
 
 def write_shard(path: Path, number: int, seed: int, textures: Textures, dinov2: Dinov2, device: torch.device) -> None:
-    source = views(textures, ASPECTS[number % len(ASPECTS)], np.random.default_rng([seed, number]))
+    source = views(textures, ASPECTS[number % len(ASPECTS)], np.random.default_rng([seed, number]), number % 5 == 4)
     shard = [next(source) for _ in range(SHARD)]
     features = torch.cat([encode(dinov2, view.rgb, device) for view in shard]).cpu()
     # One byte a value, with a step for each channel of each picture: the set then fits in memory.

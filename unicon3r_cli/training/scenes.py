@@ -120,12 +120,20 @@ def _outdoors(s: Stage) -> None:
     _scatter(s, (props.person,), rng.choice([1, 2, 4, 7]), 16, 16)
 
 
-def random_scene(textures: Textures, rng: np.random.Generator) -> Scene:
-    stage = Stage(textures, rng)
-    if rng.random() < 0.7:
-        return Scene(stage, _room(stage))
-    _outdoors(stage)
-    return Scene(stage, None)
+def random_scene(textures: Textures, rng: np.random.Generator, raised: bool = False) -> Scene:
+    """With `raised`, the sights are people on stairs, platforms and roofs."""
+    stage, room = Stage(textures, rng), None
+    if rng.random() < (0.45 if raised else 0.7):
+        room = _room(stage)
+    else:
+        _outdoors(stage)
+    if raised:
+        stage.sights.clear()
+        if room is None:
+            _scatter(stage, (props.person_on_platform, props.person_on_stairs, *[props.person_on_roof] * 2), 3, 16, 16)
+        else:
+            _scatter(stage, (*[props.person_on_platform] * 2, props.person_on_stairs), 1, room[0] / 2, room[2] / 2)
+    return Scene(stage, room)
 
 
 def random_camera(scene: Scene, focal: float, rng: np.random.Generator) -> Array:

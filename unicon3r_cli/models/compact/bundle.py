@@ -7,6 +7,24 @@ import numpy as np
 from unicon3r_cli.geometry import Array, invert, project, rays, rigid, skew, to_matrix
 
 PIXEL_SIGMA, LOG_DEPTH_SIGMA, TILT_SIGMA = 1.0, 0.25, 0.05
+ITERATIONS = 5
+
+
+@dataclass
+class Lens:
+    """The focal length, as a zoom from the first guess. Depth grows with it, so that things keep their width."""
+
+    K_guess: Array
+    certainty: float
+    """One over the variance of `log_zoom`."""
+    log_zoom: float = 0.0
+
+    def zoomed(self, K: Array) -> Array:
+        return K * np.exp(self.log_zoom * np.array([1, 1, 0]))
+
+    @property
+    def K(self) -> Array:
+        return self.zoomed(self.K_guess)
 
 
 @dataclass
@@ -59,8 +77,8 @@ def locate(K: Array, T_odom_cam: Array, points: Array, pixels: Array) -> tuple[A
     return invert(T), errors
 
 
-def adjust(K: Array, nodes: list[Node], ids: Array, points: Array) -> Array:
-    """Refine the nodes in place and return the refined points. The first node holds the frame and the scale."""
+def adjust(lens: Lens, nodes: list[Node], ids: Array, points: Array) -> Array:
+    """Refine the lens and the nodes in place, and return the refined points. The first node holds frame and scale."""
     count = len(nodes)
     seen, measured = np.zeros((len(ids), count), bool), np.zeros((len(ids), count, 3))
     for k, node in enumerate(nodes):
@@ -68,41 +86,51 @@ def adjust(K: Array, nodes: list[Node], ids: Array, points: Array) -> Array:
         seen[rows, k], measured[rows, k] = True, np.c_[node.pixels, node.log_depths]
     shared = seen.sum(1) > 1
     seen, measured, X = seen[shared], measured[shared], points[shared]
-    directions = rays(K, measured[..., :2])
+    directions, zoom_before = rays(lens.K_guess, measured[..., :2]), lens.log_zoom
     T, bends = invert(np.array([node.T_odom_cam for node in nodes])), np.array([node.bend for node in nodes])
     sigma = np.array([PIXEL_SIGMA, PIXEL_SIGMA, LOG_DEPTH_SIGMA])
+    # Each node has a turn, a shift and a bend; the zoom comes last.
+    stiffness = np.r_[np.tile(np.r_[np.ones(6), np.full(2, TILT_SIGMA**-2), 1], count), lens.certainty]
 
-    for _ in range(5):
+    for _ in range(ITERATIONS):
         X_cam = np.einsum("kij,nj->nki", T[:, :3, :3], X) + T[:, :3, 3]
-        log_depths = np.log(np.maximum(X_cam[..., 2], 1e-3)) - (directions * bends).sum(-1)
-        misses = (measured - np.concatenate([project(K, X_cam), log_depths[..., None]], -1)) / sigma
+        log_depths = np.log(np.maximum(X_cam[..., 2], 1e-3)) - (directions * bends).sum(-1) - lens.log_zoom
+        pixels = project(lens.K, X_cam)
+        misses = (measured - np.concatenate([pixels, log_depths[..., None]], -1)) / sigma
         squares = misses**2 @ np.array([[1, 1, 0], [1, 1, 0], [0, 0, 1]])
         roots = (seen & (X_cam[..., 2] > 1e-2))[..., None] / np.sqrt(1 + squares / 2)
-        by_point, by_camera = _linearise(K, X_cam)
+        by_point, by_camera = _linearise(lens.K, X_cam)
         by_bend = -np.array([0, 0, 1])[:, None] * directions[..., None, :]
-        A = np.concatenate([by_camera, by_bend], -1) * (roots / sigma)[..., None]
+        by_zoom = np.concatenate([pixels - lens.K[:2, 2], -np.ones((*seen.shape, 1))], -1)[..., None]
+        A = np.concatenate([by_camera, by_bend, by_zoom], -1) * (roots / sigma)[..., None]
         B = by_point @ T[:, :3, :3] * (roots / sigma)[..., None]
         misses *= roots
 
         # Eliminate the points, whose blocks are independent (the Schur complement).
-        B_rows = B.reshape(len(X), 3 * count, 3)
+        B_rows, blocks = B.reshape(len(X), 3 * count, 3), (B.mT @ A).transpose(0, 2, 1, 3)
         point_inverse = np.linalg.inv(B_rows.mT @ B_rows + 1e-6 * np.eye(3))
         point_pull = B_rows.mT @ misses.reshape(len(X), 3 * count, 1)
-        coupling = (B.mT @ A).transpose(0, 2, 1, 3).reshape(len(X), 3, 9 * count)
-        reduced = (point_inverse @ coupling).reshape(-1, 9 * count)
-        H, pull = -coupling.reshape(-1, 9 * count).T @ reduced, -reduced.T @ point_pull.ravel()
+        coupling = np.dstack([blocks[..., :9].reshape(len(X), 3, 9 * count), blocks[..., 9].sum(-1)])
+        reduced = (point_inverse @ coupling).reshape(-1, len(stiffness))
+        strain = np.r_[np.c_[np.zeros((count, 6)), bends * [1, 1, 0]].ravel(), lens.log_zoom - zoom_before]
+        H = np.diag(stiffness) - coupling.reshape(-1, len(stiffness)).T @ reduced
+        pull = -stiffness * strain - reduced.T @ point_pull.ravel()
         for k in range(count):
-            own, at = A[:, k].reshape(-1, 9), slice(9 * k, 9 * k + 9)
-            stiffness = np.r_[np.full(6, 1.0), np.full(2, TILT_SIGMA**-2), 1.0]
-            H[at, at] += own.T @ own + np.diag(stiffness)
-            pull[at] += own.T @ misses[:, k].ravel() - stiffness * np.r_[np.zeros(6), bends[k, :2], 0]
-        step = np.r_[np.zeros(9), np.linalg.solve(H[9:, 9:], pull[9:])]
+            own, at = A[:, k].reshape(-1, 10), np.r_[9 * k : 9 * k + 9, -1]
+            H[np.ix_(at, at)] += own.T @ own
+            pull[at] += own.T @ misses[:, k].ravel()
+        covariance = np.linalg.inv(H[9:, 9:])
+        step = np.r_[np.zeros(9), covariance @ pull[9:]]
+        step /= max(abs(step[-1]) / 0.15, 1)
 
         move = (point_inverse @ point_pull)[..., 0] - (reduced @ step).reshape(-1, 3)
         limit = 0.3 * np.where(seen, np.abs(X_cam[..., 2]), np.inf).min(1)
         X = X + move * np.minimum(limit / (np.linalg.norm(move, axis=1) + 1e-12), 1)[:, None]
-        T, bends = _moved(T, step.reshape(count, 9)), bends + step.reshape(count, 9)[:, 6:]
+        T, bends = _moved(T, step[:-1].reshape(count, 9)), bends + step[:-1].reshape(count, 9)[:, 6:]
+        lens.log_zoom = float(np.clip(lens.log_zoom + step[-1], -0.7, 1.4))
 
+    # Windows overlap, so each adds only its share of what it knows about the lens.
+    lens.certainty += max(1 / covariance[-1, -1] - lens.certainty, 0) / count
     for node, T_odom_cam, bend in zip(nodes[1:], invert(T[1:]), bends[1:]):
         node.T_odom_cam, node.bend = T_odom_cam, bend
     points = points.copy()

@@ -59,9 +59,13 @@ class _Camera:
         self.scene = scene
         view, relative_focal = scene(rgb)
         height, width = frame.rgb.shape[:2]
-        self.K = pinhole(focal or relative_focal * np.hypot(width, height), width, height)
-        self.odometry = Odometry(self.K, _gray(rgb))
+        self.K_guess = pinhole(focal or relative_focal * np.hypot(width, height), width, height)
+        self.odometry = Odometry(self.K_guess, focal is not None, _gray(rgb))
         self.keyframe = self._new_keyframe(0, frame.time, rgb, people, view)
+
+    @property
+    def K(self) -> Array:
+        return self.odometry.lens.zoomed(self.K_guess)
 
     def update(self, time: float, rgb: Array, people: Array) -> bool:
         """Follow the camera into a frame. Returns whether that became a keyframe."""
@@ -82,7 +86,7 @@ class _Camera:
         self.arrived_at = self.looked_at = time
         self.weights, self.looks = _trust(people, view), 1
         view = replace(view, depth=view.depth * self.correction, person_depth=view.person_depth * self.correction)
-        scale = 1 / float(np.median(self.correction))
+        scale = float(np.exp(self.odometry.lens.log_zoom) / np.median(self.correction))
         return Keyframe(number, self.K, self.odometry.T_odom_cam, view, scale, (_picture(rgb, people),))
 
     def _look_again(self, time: float, rgb: Array, people: Array, view: SceneView) -> None:

@@ -8,11 +8,12 @@ from unicon3r_cli.evidence import SceneView
 from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, rays, resize_intrinsics, transform
 from unicon3r_cli.imaging import resize_like, spread
 from unicon3r_cli.models.compact import flow
-from unicon3r_cli.models.compact.bundle import Node, adjust, locate
+from unicon3r_cli.models.compact.bundle import Lens, Node, adjust, locate
 
 SIDE = 640
 """The longer side of the pictures that odometry works on."""
 WINDOW = 7
+FOCAL_SIGMA = 0.1
 FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 """How far corners may stray before the camera counts as moved: the first time, and afterwards."""
 MIN_POINTS = 12
@@ -29,8 +30,8 @@ class Motion(Enum):
 
 
 class Odometry:
-    def __init__(self, K: Array, gray: Array) -> None:
-        self.K = resize_intrinsics(K, gray.shape[1], gray.shape[0])
+    def __init__(self, K: Array, focal_known: bool, gray: Array) -> None:
+        self.lens = Lens(resize_intrinsics(K, gray.shape[1], gray.shape[0]), 1e12 if focal_known else FOCAL_SIGMA**-2)
         self.T_odom_cam = np.eye(4)
         self.has_moved = False
         self.nodes: list[Node] = []
@@ -62,7 +63,7 @@ class Odometry:
         ids, pixels = self.ids[found], pixels[found]
         if not self.has_moved and np.percentile(np.linalg.norm(pixels - self.pixels[found], axis=1), 25) < FIXED_PIXELS:
             return True  # something covers much of the picture, and the rest is where it was
-        T_odom_cam, errors = locate(self.K, self.T_odom_cam, self._points(ids), pixels)
+        T_odom_cam, errors = locate(self.lens.K, self.T_odom_cam, self._points(ids), pixels)
         good = errors < np.clip(4 * np.median(errors), 4, 15)
         if good.sum() < max(MIN_POINTS, len(ids) / 2):
             return False
@@ -76,7 +77,7 @@ class Odometry:
     def _view_has_changed(self, time: float) -> bool:
         node = self.nodes[-1]
         travelled = np.linalg.norm(self.T_odom_cam[:3, 3] - node.T_odom_cam[:3, 3])
-        depth = np.exp(np.median(node.log_depths) + node.bend[2])
+        depth = np.exp(np.median(node.log_depths) + node.bend[2] + self.lens.log_zoom)
         slid = np.median(np.linalg.norm(self.pixels - node.pixels[np.searchsorted(node.ids, self.ids)], axis=1))
         change = max((1 - len(self.ids) / len(node.ids)) / 0.4, travelled / depth / 0.08, slid / SIDE / 0.2)
         return bool(change > (1 if time - self.keyed_at > 0.15 else 1.6))
@@ -89,16 +90,16 @@ class Odometry:
         )
         local = np.zeros_like(view.depth)
         if len(self.ids):
-            node.bend[2] = np.median(self._log_depths(node) - node.log_depths)
+            node.bend[2] = np.median(self._excess(node))
             self.nodes = [*self.nodes[1 - WINDOW :], node]
-            self.points = adjust(self.K, self.nodes, self.point_ids, self.points)
+            self.points = adjust(self.lens, self.nodes, self.point_ids, self.points)
             self.T_odom_cam = node.T_odom_cam
             local = self._parallax_correction(node, view.depth.shape)
         else:  # nothing links this frame to the last, so trust the head to keep its scale
             node.bend[2] = self.nodes[-1].bend[2] if self.nodes else 0
             self.nodes = [node]
         height, width = view.depth.shape
-        correction = local + rays(resize_intrinsics(self.K, width, height), pixel_grid(width, height)) @ node.bend
+        correction = local + self.lens.log_zoom + rays(resize_intrinsics(self.lens.K_guess, width, height), pixel_grid(width, height)) @ node.bend
 
         new = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5), self.pixels)
         cells = pixel_index(new, gray.shape)[0]
@@ -108,16 +109,18 @@ class Odometry:
         node.log_depths = np.r_[node.log_depths, log_depth[cells]]
         kept = np.isin(self.point_ids, np.concatenate([n.ids for n in self.nodes]))
         self.point_ids = np.r_[self.point_ids[kept], new_ids]
-        self.points = np.r_[self.points[kept], transform(self.T_odom_cam, rays(self.K, new) * depths[:, None])]
+        self.points = np.r_[self.points[kept], transform(self.T_odom_cam, rays(self.lens.K, new) * depths[:, None])]
         self.reference, self.keyed_at, self.tracked_at = gray, time, time
         return np.exp(correction).astype(np.float32)
 
-    def _log_depths(self, node: Node) -> Array:
-        return np.log(transform(invert(node.T_odom_cam), self._points(node.ids))[:, 2].clip(1e-3))
+    def _excess(self, node: Node) -> Array:
+        """The log depth of a node's points, less the head's."""
+        depths = transform(invert(node.T_odom_cam), self._points(node.ids))[:, 2].clip(1e-3)
+        return np.log(depths) - node.log_depths - self.lens.log_zoom
 
     def _parallax_correction(self, node: Node, shape: tuple[int, ...]) -> Array:
         """A smooth map of how far the adjusted points' log depth is from the head's."""
-        misses = self._log_depths(node) - node.log_depths - rays(self.K, node.pixels) @ node.bend
+        misses = self._excess(node) - rays(self.lens.K_guess, node.pixels) @ node.bend
         cells = pixel_index(node.pixels * shape[1] / self.reference.shape[1], shape)[0]
         values, weights = np.zeros(shape), np.zeros(shape)
         values[cells], weights[cells] = misses, 1 / (1 + (misses / 0.25) ** 2)
