@@ -24,8 +24,8 @@ ATTACHED = {
     "hip": ("hip", (-0.01, 0, 0)),
     "knee": ("knee", (0, 0, 0)),
     "ankle": ("ankle", (0, 0, 0)),
-    "heel": ("ankle", (0, -0.05, -0.04)),
-    "toe": ("ankle", (0, -0.06, 0.17)),
+    "heel": ("ankle", (0, -0.055, -0.045)),
+    "toe": ("ankle", (0, -0.07, 0.195)),
 }
 USED = [index for index, name in enumerate(LANDMARK_NAMES) if name.rpartition("_")[2] in ATTACHED]
 ROW = {LANDMARK_NAMES[landmark]: row for row, landmark in enumerate(USED)}

@@ -92,7 +92,9 @@ class Stage:
         T = self._T_world_local
         self.pieces.append((transform(T, corners), normals @ T[:3, :3].T, uv, material))
 
-    def solid(self, kind: str, size: Sequence[float] | Array, material: Material, base: Sequence[float] = (0, 0, 0)) -> None:
+    def solid(
+        self, kind: str, size: Sequence[float] | Array, material: Material, base: Sequence[float] = (0, 0, 0)
+    ) -> None:
         """A box, cylinder, ball or cushion whose underside is centred on `base`."""
         corners, normals = _solid(kind)
         self.triangles((corners + np.array([0, 0.5, 0])) * size + base, unit(normals / size), material)

@@ -161,6 +161,9 @@ class Ground:
         # One view shows only whether somebody leans sideways.
         sideways = unit(np.cross(to_soles, leans)) * (shares * (leans @ prior_up > 0.75) / LEAN_SIGMA)[:, None]
 
+        # Somebody never seen to stand might be a poster, so then the scene head has its say on the scale.
+        head_sigma = 1.5 if (weights * on_ground).sum() > 0.05 else 0.3
+
         def residuals(x: Array) -> Array:
             up = unit(prior_up + x[:2] @ tangents)
             logs = log_sizes.copy()
@@ -170,14 +173,16 @@ class Ground:
                 (floors @ up - x[2]) / floor_sigmas,
                 ((cameras @ up - x[2]) / np.exp(logs[owner]) + to_soles @ up) * height_weights,
                 sideways @ up,
-                (logs[owner] - scene_log_sizes) * shares / LOG_DEPTH_SIGMA,
-                (logs - glimpses)[glimpsed] / (1.5 * LOG_DEPTH_SIGMA),
-                stature[~told] / LOG_STATURE_SIGMA,
+                (logs[owner] - scene_log_sizes) * shares / (LOG_DEPTH_SIGMA * (3 - 2 * on_ground)),
+                (logs - glimpses)[glimpsed] / (2 * LOG_DEPTH_SIGMA),
+                stature[~told].clip(max=0) / LOG_STATURE_SIGMA,
             )
             errors = np.concatenate(uncertain)
             cauchy = 2 * np.sign(errors) * np.sqrt(np.log1p(errors**2 / 4))
-            weak = [(x[2] - level) / 10, (x[3] - head_log_size) / 3]
-            return np.concatenate([cauchy, x[:2] / UP_SIGMA, stature[told] / 0.001, weak])
+            # There are children but no giants, so only shortness may be an outlier.
+            statures = np.where(told, stature / 0.001, stature.clip(0) / LOG_STATURE_SIGMA)
+            weak = [(x[2] - level) / 10, (x[3] - head_log_size) / head_sigma]
+            return np.concatenate([cauchy, x[:2] / UP_SIGMA, statures, weak])
 
         start = np.r_[np.zeros(2), level, self.log_typical, log_sizes[free]]
         if self.version and self.found:

@@ -30,8 +30,10 @@ class Surface:
         if np.mean(floor) < 0.01:
             return
         own = camera - np.average(view.depth * descent, weights=floor / view.depth**2)
-        if abs(own - ground.level) > 0.3 * abs(camera - ground.level):  # another storey, or the odometry has drifted
-            self.level = float(own)
+        if self.keyframe.number and abs(own - ground.level) > 0.3 * abs(camera - ground.level):
+            self.level = float(own)  # the camera has moved to another storey, or its odometry has drifted
+        if camera <= self.level:
+            return
         wanted = np.log((camera - self.level) / descent.clip(0.01) / view.depth)
         floor *= np.exp(-((wanted / 0.7) ** 4))
         bend = spread(wanted, floor, 14, 0.01)

@@ -5,7 +5,18 @@ from enum import Enum, auto
 import numpy as np
 
 from unicon3r_cli.evidence import SceneView
-from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, rays, resize_intrinsics, transform
+from unicon3r_cli.geometry import (
+    Array,
+    Similarity,
+    invert,
+    pixel_grid,
+    pixel_index,
+    rays,
+    resize_intrinsics,
+    to_matrix,
+    transform,
+    unit,
+)
 from unicon3r_cli.imaging import resize_like, spread
 from unicon3r_cli.models.compact import flow
 from unicon3r_cli.models.compact.bundle import Lens, Node, adjust, locate
@@ -13,10 +24,12 @@ from unicon3r_cli.models.compact.bundle import Lens, Node, adjust, locate
 SIDE = 640
 """The longer side of the pictures that odometry works on."""
 WINDOW = 7
-FOCAL_SIGMA = 0.1
+FOCAL_SIGMA, SHUTTER_SIGMA = 0.1, 0.005
 FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 """How far corners may stray before the camera counts as moved: the first time, and afterwards."""
 MIN_POINTS = 12
+ANCHORING = 0.03
+"""The share of its disagreement with the scene head, on scale and up, that the window gives up at each keyframe."""
 PATIENCE = 0.4
 """Seconds to wait for corners to come back, after a flash or a passer-by, before starting afresh."""
 
@@ -31,12 +44,15 @@ class Motion(Enum):
 
 class Odometry:
     def __init__(self, K: Array, focal_known: bool, gray: Array) -> None:
-        self.lens = Lens(resize_intrinsics(K, gray.shape[1], gray.shape[0]), 1e12 if focal_known else FOCAL_SIGMA**-2)
+        sigmas = np.array([1e-6 if focal_known else FOCAL_SIGMA, SHUTTER_SIGMA, SHUTTER_SIGMA])
+        self.lens, self.flow = Lens(resize_intrinsics(K, gray.shape[1], gray.shape[0]), sigmas**-2), np.zeros((3, 2))
         self.T_odom_cam = np.eye(4)
         self.has_moved = False
         self.nodes: list[Node] = []
         self.point_ids, self.points = np.zeros(0, int), np.zeros((0, 3))
         self.next_id = 0
+        self.up = np.zeros(3)
+        """The sum of every keyframe's guess."""
         # The corners being followed, and the picture in which the camera last moved.
         self.ids, self.pixels, self.reference = np.zeros(0, int), np.zeros((0, 2)), gray
         self.tracked_at = self.keyed_at = -np.inf
@@ -45,8 +61,8 @@ class Odometry:
         """Update `T_odom_cam`. A camera that stays put keeps its reference picture, so that no error builds up."""
         clear = ~people[pixel_index(self.pixels, gray.shape)[0]]
         if flow.stayed(self.reference, gray, self.pixels[clear], RESTING_PIXELS if self.has_moved else FIXED_PIXELS):
-            self.tracked_at = time
-        elif self._move(gray, people):
+            self.tracked_at, self.flow = time, np.zeros((3, 2))
+        elif self._move(time - self.tracked_at, gray, people):
             self.tracked_at = time
             if self._view_has_changed(time):
                 return Motion.NEW_VIEW
@@ -55,7 +71,7 @@ class Odometry:
             return Motion.NEW_VIEW
         return Motion.NONE if np.array_equal(self.T_odom_cam, self.nodes[-1].T_odom_cam) else Motion.SOME
 
-    def _move(self, gray: Array, people: Array) -> bool:
+    def _move(self, seconds: float, gray: Array, people: Array) -> bool:
         pixels, found = flow.follow(self.reference, gray, self.pixels)
         found &= ~people[pixel_index(pixels, gray.shape)[0]]
         if found.sum() < MIN_POINTS:
@@ -63,7 +79,10 @@ class Odometry:
         ids, pixels = self.ids[found], pixels[found]
         if not self.has_moved and np.percentile(np.linalg.norm(pixels - self.pixels[found], axis=1), 25) < FIXED_PIXELS:
             return True  # something covers much of the picture, and the rest is where it was
-        T_odom_cam, errors = locate(self.lens.K, self.T_odom_cam, self._points(ids), pixels)
+        self.flow = self.lens.flow(self.pixels[found], pixels, seconds)
+        T_odom_cam, errors = locate(
+            self.lens.K, self.T_odom_cam, self._points(ids), self.lens.steadied(pixels, self.flow)
+        )
         good = errors < np.clip(4 * np.median(errors), 4, 15)
         if good.sum() < max(MIN_POINTS, len(ids) / 2):
             return False
@@ -86,20 +105,31 @@ class Odometry:
         """Adjust the window with this frame in it, and start new corners. Returns what to multiply its depth by."""
         log_depth = resize_like(np.log(view.depth), gray)
         node = Node(
-            self.T_odom_cam, self.ids, self.pixels, log_depth[pixel_index(self.pixels, gray.shape)[0]], np.zeros(3)
+            self.T_odom_cam,
+            self.ids,
+            self.pixels,
+            log_depth[pixel_index(self.pixels, gray.shape)[0]],
+            self.flow,
+            np.zeros(3),
         )
         local = np.zeros_like(view.depth)
         if len(self.ids):
             node.bend[2] = np.median(self._excess(node))
             self.nodes = [*self.nodes[1 - WINDOW :], node]
             self.points = adjust(self.lens, self.nodes, self.point_ids, self.points)
+            self._resist_drift(view.up_cam)
             self.T_odom_cam = node.T_odom_cam
             local = self._parallax_correction(node, view.depth.shape)
         else:  # nothing links this frame to the last, so trust the head to keep its scale
             node.bend[2] = self.nodes[-1].bend[2] if self.nodes else 0
             self.nodes = [node]
+        self.up += self.T_odom_cam[:3, :3] @ view.up_cam
         height, width = view.depth.shape
-        correction = local + self.lens.log_zoom + rays(resize_intrinsics(self.lens.K_guess, width, height), pixel_grid(width, height)) @ node.bend
+        correction = (
+            local
+            + self.lens.log_zoom
+            + rays(resize_intrinsics(self.lens.K_guess, width, height), pixel_grid(width, height)) @ node.bend
+        )
 
         new = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5), self.pixels)
         cells = pixel_index(new, gray.shape)[0]
@@ -109,9 +139,22 @@ class Odometry:
         node.log_depths = np.r_[node.log_depths, log_depth[cells]]
         kept = np.isin(self.point_ids, np.concatenate([n.ids for n in self.nodes]))
         self.point_ids = np.r_[self.point_ids[kept], new_ids]
-        self.points = np.r_[self.points[kept], transform(self.T_odom_cam, rays(self.lens.K, new) * depths[:, None])]
+        self.points = np.r_[
+            self.points[kept],
+            transform(self.T_odom_cam, rays(self.lens.K, self.lens.steadied(new, self.flow)) * depths[:, None]),
+        ]
         self.reference, self.keyed_at, self.tracked_at = gray, time, time
         return np.exp(correction).astype(np.float32)
+
+    def _resist_drift(self, up_cam: Array) -> None:
+        """The head is rough but does not drift, so scale and tilt the window a little its way, about the camera."""
+        T, log_scale = self.nodes[-1].T_odom_cam, -ANCHORING * self.nodes[-1].bend[2]
+        turn = to_matrix(ANCHORING * np.cross(T[:3, :3] @ up_cam, unit(self.up)))
+        nudge = Similarity(np.exp(log_scale), turn, T[:3, 3] - np.exp(log_scale) * turn @ T[:3, 3])
+        self.points = nudge.points(self.points)
+        for node in self.nodes:
+            node.T_odom_cam = nudge.poses(node.T_odom_cam)
+            node.bend[2] += log_scale
 
     def _excess(self, node: Node) -> Array:
         """The log depth of a node's points, less the head's."""
