@@ -37,7 +37,9 @@ def reconstruct(
 
     `height` is the most prominent person's stature in metres, or statures by person id.
     """
-    heights = dict(height) if isinstance(height, Mapping) else {} if height is None else {None: height}
+    heights: dict[int | None, float] = {}
+    if height is not None:
+        heights.update(height if isinstance(height, Mapping) else {None: height})
     options = Options(focal, heights, start, end, fps, vertices)
     from unicon3r_cli import pipeline
 

@@ -28,6 +28,8 @@ class SceneView:
     """Coarse maps of one picture. All but the person maps describe the scene as if the people were not there."""
 
     depth: Array
+    edge: Array
+    """The step in log depth to a neighbouring cell that the slope of the surface does not explain."""
     sky: Array
     ground: Array
     """The chance that a cell shows the level ground or floor."""
@@ -56,6 +58,10 @@ class Keyframe:
     def points(self, depth: Array) -> Array:
         """A depth map of any size, as points in `odom`."""
         return self.T_odom_cam[:3, 3] + self.directions(depth.shape[1], depth.shape[0]) * depth[..., None]
+
+    def pixel_size(self, depths: Array, shape: tuple[int, ...]) -> Array:
+        """The width, at these depths, of a cell in a map of this shape."""
+        return depths / resize_intrinsics(self.K, shape[1], shape[0])[0, 0]
 
     def look_up(self, points_odom: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array, Array]:
         """The cells of a map of this shape that points fall in, whether they are in view, and their depths."""

@@ -54,6 +54,11 @@ class Fit:
     pose: Array
     """(21, 3) joints below the pelvis."""
 
+    def stepped(self, step: Array) -> "Fit":
+        """Apply (69): a shift of the pelvis, a turn of it, and a change of pose."""
+        turned = to_matrix(step[3:6]) @ self.R_cam_root
+        return Fit(turned, self.pelvis_cam + step[:3], self.pose + step[6:].reshape(21, 3))
+
 
 def _mix(shares: dict[str, float]) -> Array:
     """Weights on the used landmarks, each part's share split between its two sides."""
@@ -77,11 +82,17 @@ class Fitter:
         self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])
         self.rest_landmarks = self.rest[self.joints] + self.offsets[..., 0]
         self.limb_length = np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ self.rest_landmarks, axis=1).sum()
-        self.balance = _mix(MASSES) - _mix({"heel": 0.6, "toe": 0.4})
+        self.feet = _mix({"heel": 0.6, "toe": 0.4})
+        self.balance = _mix(MASSES) - self.feet
         self.pixel_sigmas = PIXEL_SIGMA * (1 + 2 * _mix({"hip": 0.7, "heel": 0.3, "toe": 0.3, "pinky": 1, "index": 1}))
 
-    def __call__(self, sighting: Sighting, K: Array, up_cam: Array, previous: Fit | None, elapsed: float) -> Fit:
-        """`previous` is this person's fit `elapsed` seconds ago, in this camera's frame."""
+    def __call__(
+        self, sighting: Sighting, K: Array, up_cam: Array, previous: Fit | None, elapsed: float
+    ) -> tuple[Fit, Array]:
+        """The fit, and its give: the step that moves the feet a metre further off at least cost to the evidence.
+
+        `previous` is this person's fit `elapsed` seconds ago, in this camera's frame.
+        """
         directions, visibility = rays(K, sighting.pixels[USED]), sighting.visibility[USED]
         facing = rotation_between(np.array([0, 0, 1.0]), rays(K, sighting.pixels[both("hip", "shoulder")].mean(0)))
         points = sighting.points[USED]
@@ -102,7 +113,7 @@ class Fitter:
         first = fit
 
         for iteration in range(iterations):
-            x, J = self._landmarks(fit)
+            x, J = self.landmarks(fit)
             # A cold start is far from the answer, where a robust loss would take good landmarks for outliers.
             tolerance = 2.5 if inertia or iteration > 5 else 20.0
             depth = np.maximum(x[:, 2:], 0.1)
@@ -131,10 +142,10 @@ class Fitter:
             gradient[6:] += POSTURE_WEIGHT * precision @ (pose - mean) + inertia * (pose - first.pose.ravel())
             step = -np.linalg.solve(H, gradient)
             step *= min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
-            fit = Fit(
-                to_matrix(step[3:6]) @ fit.R_cam_root, fit.pelvis_cam + step[:3], fit.pose + step[6:].reshape(21, 3)
-            )
-        return fit
+            fit = fit.stepped(step)
+        further = unit(self.feet @ x) @ np.tensordot(self.feet, J, 1)
+        give = np.linalg.solve(H - np.diag(np.r_[np.zeros(6), np.full(63, inertia)]), further)
+        return fit, give / (further @ give)
 
     def _posture(self, pose: Array) -> tuple[Array, Array]:
         """The mixture near this pose, as one Gaussian. Its shares are softened so that it never jumps."""
@@ -157,7 +168,7 @@ class Fitter:
         pelvis = hips @ directions * np.clip(spreads[0] / (spreads[1] + 1e-9), 0.4, 300)
         return Fit(R, pelvis + R @ (self.rest[0] - hips @ self.rest_landmarks), self.postures.mean.reshape(21, 3))
 
-    def _landmarks(self, fit: Fit) -> tuple[Array, Array]:
+    def landmarks(self, fit: Fit) -> tuple[Array, Array]:
         """(L, 3) landmarks, and their (L, 3, 69) derivatives by the pelvis's place, its turn, and the pose."""
         R, joints = forward_kinematics(self.rest, np.r_[fit.R_cam_root[None], to_matrix(fit.pose)])
         joints += fit.pelvis_cam - self.rest[0]

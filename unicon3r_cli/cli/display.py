@@ -1,6 +1,7 @@
 """Messages and progress, on standard error."""
 
 import logging
+import math
 import time
 from types import TracebackType
 
@@ -38,7 +39,7 @@ class Meter:
             *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
         )
         self.task = self.bar.add_task("", note="", visible=False)
-        self.stage, self.printed = "", time.monotonic()
+        self.stage, self.printed = "", -math.inf
 
     def __enter__(self) -> "Meter":
         return self

@@ -100,7 +100,8 @@ def _summarise(result: "Result", seconds: float) -> None:
         times, stature = result.time[result.frame[rows]] - result.time[0], result.body.stature(result.shape[rows][0])
         touching = (result.part_contact[rows] > 0.5).any(1).mean()
         say(
-            f"  person {person}: {times[0]:.1f} to {times[-1]:.1f} s, {stature:.2f} m tall, in contact {touching:.0%} of the time"
+            f"  person {person}: {times[0]:.1f} to {times[-1]:.1f} s, {stature:.2f} m tall, "
+            f"in contact {touching:.0%} of the time"
         )
     if len(people) > len(longest):
         say(f"  and {len(people) - len(longest)} more")

@@ -11,14 +11,14 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm")
 FOLDER_FPS = 30.0
-MIN_SIDE, MAX_PIXELS = 32, 120_000_000
+MIN_SIDE, MAX_PIXELS = 32, 80_000_000
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
 
@@ -61,7 +61,11 @@ class Source:
         if min(width, height) < MIN_SIDE or max(width, height) > 8 * min(width, height):
             raise Unicon3rError(f"{self.path} is {width}x{height}: too small or too narrow to reconstruct")
         if not self._is_video:
-            return len(self._images())
+            paths = [path for _, path in self._images()]
+            for path in paths[1:]:
+                if (size := _upright_size(path)) != (width, height):
+                    raise Unicon3rError(f"{path} is {size[0]}x{size[1]}, but {paths[0].name} is {width}x{height}")
+            return len(paths)
         with _open_video(self.path) as (container, stream):
             rate = float(stream.average_rate or stream.guessed_rate or 0)
             seconds = stream.frames / rate if stream.frames and rate else (container.duration or 0) / av.time_base
@@ -139,14 +143,27 @@ def image_files(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda p: [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", p.name))])
 
 
-def read_image(path: Path) -> Array:
+@contextmanager
+def _open_image(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             _check_pixels(path, *image.size)
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return np.array(upright.convert("RGB"))
+            yield image
     except (OSError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
         raise Unicon3rError(f"cannot read {path}: {reason}") from error
+
+
+def _upright_size(path: Path) -> tuple[int, int]:
+    with _open_image(path) as image:
+        # The base class reads only the header; a PNG's own method decodes the whole picture.
+        sideways = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) > 4
+        return (image.height, image.width) if sideways else image.size
+
+
+def read_image(path: Path) -> Array:
+    with _open_image(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        return np.array(upright.convert("RGB"))

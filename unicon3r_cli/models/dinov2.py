@@ -3,18 +3,17 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.models.layers import Weights, attend
+from unicon3r_cli.models.layers import Weights, attend, read_tensors
 
 PATCH = 14
 
 
 class Dinov2:
     def __init__(self, path: Path, device: torch.device) -> None:
-        self.weights = Weights(load_file(path, str(device)), 1e-6)
+        self.weights = Weights(read_tensors(path, device), 1e-6)
         self._positions: dict[tuple[int, ...], Tensor] = {}
 
     def positions(self, grid: tuple[int, ...]) -> Tensor:

@@ -1,8 +1,12 @@
 """Pieces that the torch networks share."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -21,6 +25,13 @@ def choose_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError) as error:
         raise Unicon3rError(f"cannot use device {name!r}: {str(error).splitlines()[0]}") from error
     return device
+
+
+def read_tensors(path: Path, device: torch.device) -> dict[str, Tensor]:
+    try:
+        return load_file(path, str(device))
+    except SafetensorError as error:
+        raise Unicon3rError(f"{path} is damaged: delete it and run again") from error
 
 
 def image_tensor(rgb: Array, width: int, height: int, device: torch.device) -> Tensor:

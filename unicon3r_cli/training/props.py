@@ -98,7 +98,7 @@ def shelves(s: Stage) -> None:
         s.solid("box", (0.03, height, 0.35), look, (x * width, 0, 0))
     for y in np.linspace(0.05, height, int(height / 0.35) + 1):
         s.solid("box", (width, 0.025, 0.35), look, (0, y, 0))
-        clutter(s, width, y + 0.025, 0.2, s.rng.integers(0, 5))
+        clutter(s, width, y + 0.025, 0.2, int(s.rng.integers(0, 5)))
     s.sight(1.0)
 
 
@@ -124,7 +124,7 @@ def stairs(s: Stage, climbed: bool = False) -> None:
         s.solid("box", (width, rise, length), look, (0, step * rise, length / 2 - steps * run))
     s.sight(steps * rise / 2)
     if climbed:
-        step = s.rng.integers(min(steps, 6))
+        step = s.rng.integers(min(int(steps), 6))
         with s.at(0, (step + 1) * rise, 0.85 - step * run, u(0, 6.3)):
             person(s)
 

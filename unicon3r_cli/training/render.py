@@ -48,11 +48,12 @@ class Renderer:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.textures = scene, scene.stage.textures
         pieces = sorted(scene.stage.pieces, key=lambda piece: piece[3].label == PERSON)
-        corners, self.normals, self.uv = (np.concatenate([p[i] for p in pieces], dtype=np.float32) for i in range(3))
-        counts = [len(piece[0]) for piece in pieces]
+        *geometry, materials = zip(*pieces)
+        corners, self.normals, self.uv = (np.concatenate(part, dtype=np.float32) for part in geometry)
+        counts = [len(part) for part in geometry[0]]
 
         def by_face(field: str, dtype: type = np.float32) -> Array:
-            return np.repeat(np.array([getattr(piece[3], field) for piece in pieces], dtype), counts, 0)
+            return np.repeat(np.array([getattr(material, field) for material in materials], dtype), counts, 0)
 
         self.texture, self.label = by_face("texture", int), by_face("label", int)
         self.colour, self.contrast, self.metres = by_face("colour").clip(0, 1), by_face("contrast"), by_face("metres")
@@ -114,7 +115,7 @@ class Renderer:
         """Diffuse light from one lamp or the sun, with shadow and one bounce; and what glossy surfaces mirror."""
         room = self.scene.room
         if room is None:
-            lamp, softness = unit(np.array([rng.normal(), rng.uniform(0.4, 1.5), rng.normal()])) * 500, 4
+            lamp, softness = unit(np.array([rng.normal(), rng.uniform(0.4, 1.5), rng.normal()])) * 500, 4.0
         else:
             lamp, softness = room * rng.uniform([-0.35, 0.65, -0.35], [0.35, 0.85, 0.35]), rng.uniform(0.03, 0.3)
         to_lamp = lamp + softness * rng.uniform(-1.7, 1.7, (TILE**2, 3))[slot] - points

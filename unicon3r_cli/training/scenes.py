@@ -78,7 +78,7 @@ def _room(s: Stage) -> Array:
     if width > 3:
         _scatter(s, FURNITURE, int(u(0.03, 0.3) * min(width * depth, 70)) + 1, width - 1.5, depth - 1.5)
         _scatter(s, (props.stairs,), int(u() < 0.12), width, depth)
-        props.clutter(s, width, 0, depth, rng.integers(8))
+        props.clutter(s, width, 0, depth, int(rng.integers(8)))
     _scatter(s, (props.person,), rng.choice([0, 0, 1, 2, 4]), width * 0.7, depth * 0.7)
     return np.array([width, height, depth])
 
@@ -116,7 +116,7 @@ def _outdoors(s: Stage) -> None:
         with s.at(0, -40, 0, u(0, 6.3)):
             s.solid("ball", (u(150, 400), u(45, 90), 120), s.material("terrain", 60), (0, 0, u(150, 300)))
     _scatter(s, (props.tree,), rng.choice([0, 10, 30]), 90, 90)
-    _scatter(s, STREET, rng.integers(3, 28), 36, 36)
+    _scatter(s, STREET, int(rng.integers(3, 28)), 36, 36)
     _scatter(s, (props.person,), rng.choice([1, 2, 4, 7]), 16, 16)
 
 

@@ -26,7 +26,7 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Re
     cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([ground.size(state.person) for state in states])
     growth = (sizes / column("size"))[:, None]
     to_pelvis, to_sole = (growth * (column(name, 3) - cameras) for name in ("pelvis", "sole"))
-    gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance")
+    gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance").clip(0)
     pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_sole, ground.up, sizes))
 
     pose = column("pose", 55, 3, dtype=np.float32)

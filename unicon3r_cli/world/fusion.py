@@ -5,6 +5,7 @@ import numpy as np
 
 from unicon3r_cli.geometry import Array, unit
 from unicon3r_cli.imaging import fit_within, resize_like
+from unicon3r_cli.world.edges import sharp_depth
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.surface import Surface
 
@@ -43,7 +44,7 @@ class Fusion:
 
         camera, votes, axes = keyframe.T_odom_cam[:3, 3], old["votes"][seen], old["axes"][seen]
         offsets = old["point"][seen] - camera
-        pixel = depths / (keyframe.K[0, 0] * depth.shape[1] / 2 / keyframe.K[0, 2])
+        pixel = keyframe.pixel_size(depths, depth.shape)
         area = abs(np.einsum("nc,nc->n", np.cross(axes[:, 0], axes[:, 1]), unit(offsets)))
         coarse = same & (area > 3 * pixel**2)
         old["point"][seen] = camera + offsets * np.exp(-behind * same / (votes + 1))[:, None]
@@ -73,19 +74,27 @@ def _background(pictures: tuple[Array, ...]) -> Array:
 
 def _patches(surface: Surface, picture: Array) -> tuple[Array, Array, Array]:
     """A patch and a depth for each pixel, and which of them belong in the scene."""
-    depth = 1 / resize_like(1 / surface.depth, picture)  # inverse depth keeps planes flat
-    flat, hidden = resize_like(surface.flat.astype(np.float32), picture) > 0.99, picture[..., 3] < 255
-    points = surface.keyframe.points(depth).astype(np.float32)
-    patches = np.zeros(depth.shape, PATCH)
-    patches["point"], patches["axes"] = points, np.stack(np.gradient(points, axis=(0, 1)), 2)
-    patches["on_ground"], patches["votes"], patches["color"] = flat & surface.shares_ground, 1, picture[..., :3]
-    if (hidden & flat).any():  # people need a floor to stand on, even where they never left it
-        patches["color"] = cv2.inpaint(
-            np.ascontiguousarray(picture[..., :3]), hidden.astype(np.uint8), 2, cv2.INPAINT_NS
-        )
+    keyframe, rgb, hidden = surface.keyframe, np.ascontiguousarray(picture[..., :3]), picture[..., 3] < 255
+    flat = resize_like(surface.flat.astype(np.float32), picture) > 0.99
+    if hidden.any():  # people need a floor to stand on, even where they never left it
+        rgb = cv2.inpaint(rgb, hidden.astype(np.uint8), 2, cv2.INPAINT_NS)
+    depth = sharp_depth(surface.depth, keyframe.view.edge * (1 - surface.flat), rgb)
+    points, pixel = keyframe.points(depth).astype(np.float32), keyframe.pixel_size(depth, depth.shape)
 
-    # Between a foreground and its background, blurred depth makes a sheet that runs along the rays.
-    pixel = depth / (surface.keyframe.K[0, 0] * depth.shape[1] / 2 / surface.keyframe.K[0, 2])
-    stretch = np.linalg.norm(patches["axes"], axis=-1).max(-1) / pixel
-    solid = resize_like(surface.keyframe.view.sky, picture) < 0.5
-    return patches, depth, solid & np.where(flat, stretch < 30, (stretch < 7) & ~hidden)
+    patches = np.zeros(depth.shape, PATCH)
+    patches["point"], patches["color"], patches["votes"] = points, rgb, 1
+    patches["on_ground"] = flat & surface.shares_ground
+    stretch = np.zeros_like(depth)
+    for axis in (0, 1):
+        # Of the steps to a pixel's two neighbours, the shorter is the one that crosses no edge.
+        steps = np.diff(
+            np.pad(points, [(int(a == axis),) * 2 for a in range(3)], "reflect", reflect_type="odd"), axis=axis
+        )
+        lengths = np.sqrt(np.einsum("yxc,yxc->yx", steps, steps))
+        before, after = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
+        patches["axes"][:, :, axis] = np.where(
+            (lengths[before] < lengths[after])[..., None], steps[before], steps[after]
+        )
+        stretch = np.maximum(stretch, np.minimum(lengths[before], lengths[after]) / pixel)
+    solid = resize_like(keyframe.view.sky, picture) < 0.5
+    return patches, depth, solid & np.where(flat, stretch < 30, (stretch < 8) & ~hidden)

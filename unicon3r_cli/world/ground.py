@@ -101,8 +101,9 @@ class Ground:
             known.glimpses.append(log_size)
 
     def add_footprint(self, person: int, footprint: Footprint) -> None:
-        # The spot comes from the scene, not the body: a body's noise lies along its ray, and would tilt the ground.
-        spot = footprint.camera + math.exp(footprint.log_size) * footprint.to_sole
+        # Spots differ by direction, hardly by distance: a body's noise lies along its ray, and would tilt the ground.
+        distance = 2 ** np.ceil(np.log2(np.linalg.norm(footprint.to_sole)))
+        spot = footprint.camera / self.size(person) + distance * unit(footprint.to_sole)
         key = (person, *np.floor(spot / 0.6).astype(int).tolist())
         self.places[key] = self.places.pop(key).merged(footprint) if key in self.places else footprint
         if len(self.places) > MAX_PLACES:

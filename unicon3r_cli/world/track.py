@@ -19,6 +19,7 @@ POSE_SECONDS, RANGE_SECONDS = 0.035, 0.18
 """Widths of the smoothing. Distance from the camera is far noisier than anything seen across the picture."""
 MAX_GAP_SECONDS = 0.45
 RESTING_SPEED = 0.35
+MAX_GIVE = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Sample:
     camera: Array
     rotations: Array
     """(22, 3, 3): the pelvis in `odom`, then each joint in its parent."""
+    give: Array
+    """(22, 3): how the pelvis best turns and the joints best bend if the feet prove to be a metre further off."""
     to_pelvis: Array
     to_vertices: Array
     lowest: int
@@ -84,7 +87,8 @@ class Track:
         elapsed = evidence.time - self.samples[-1].time if self.samples else math.inf
         if self.fit is not None:
             self.fit = Fit(R_odom_cam.T @ self.samples[-1].rotations[0], self.fit.pelvis_cam, self.fit.pose)
-        self.fit = fit = self.fitter(sighting, evidence.K, up @ R_odom_cam, self.fit, elapsed)
+        fit, give = self.fitter(sighting, evidence.K, up @ R_odom_cam, self.fit, elapsed)
+        self.fit, give = fit, np.r_[R_odom_cam @ give[3:6], give[6:]].reshape(BODY_JOINTS, 3)
 
         rotations, to_pelvis = (
             np.r_[(R_odom_cam @ fit.R_cam_root)[None], to_matrix(fit.pose)],
@@ -103,7 +107,9 @@ class Track:
             resting = 0.03 + math.exp(-((across / max(elapsed, 0.15) / RESTING_SPEED) ** 2))
         resting *= confidence[joint] ** 2
         seconds = elapsed if elapsed < MAX_GAP_SECONDS else 0.1
-        sample = Sample(evidence.time, seconds, camera, rotations, to_pelvis, to_vertices, lowest, confidence, resting)
+        sample = Sample(
+            evidence.time, seconds, camera, rotations, give, to_pelvis, to_vertices, lowest, confidence, resting
+        )
         self.samples.append(sample)
         return sample
 
@@ -125,28 +131,36 @@ class Track:
         ray = unit(pelvis - camera)
         pelvis += ray * ((_smoother(lags, RANGE_SECONDS) @ pelvises - pelvis) @ ray)
 
-        # Stand the body where its resting soles meet the scene. In flight it keeps the last correction.
+        # Stand the body where its resting soles meet the scene. In flight the last correction fades slowly.
         soles = cameras + size * np.array([s.to_sole for s in samples])
         supports, on_ground = surface.support(soles, size)
         gaps = np.nan_to_num((soles @ up - supports) / size, nan=9.0)
         tolerance = 0.2 + 0.1 * abs((pelvis - camera) @ up) / size
         kernel = _bell(lags, RANGE_SECONDS) * [s.seconds for s in samples]
         weights = kernel / kernel.sum() * [s.resting for s in samples] * np.exp(-((gaps / tolerance) ** 4))
-        self.gap = (weights @ gaps + 0.01 * self.gap) / (weights.sum() + 0.01)
+        faded = self.gap * math.exp(-samples[-1].seconds / 1.5)
+        self.gap = (weights @ gaps + 0.01 * faded) / (weights.sum() + 0.01)
         self.on_ground = (weights @ on_ground + 0.01 * self.on_ground) / (weights.sum() + 0.01)
         offsets = size * self._vertices(rotations)
-        sole = offsets[(offsets @ up).argmin()]
-        pelvis += drop(np.array(self.gap * size), pelvis + sole - camera, up, np.array(size))
+        lowest = (offsets @ up).argmin()
+        to_sole = pelvis + offsets[lowest] - camera
+        shift = drop(np.array(self.gap * size), to_sole, up, np.array(size))
+        # Knees and hips take up what they can, so that the body still covers the person in the picture.
+        further = np.clip(shift @ unit(to_sole) / size, -MAX_GIVE, MAX_GIVE)
+        give = further * np.tensordot(kernel / kernel.sum(), np.array([s.give for s in samples]), 1)
+        rotations = np.r_[to_matrix(give[:1]) @ rotations[:1], to_matrix(to_axis_angle(rotations[1:]) + give[1:])]
+        offsets = size * self._vertices(rotations)
+        pelvis, sole = camera + to_sole + shift - offsets[lowest], offsets[(offsets @ up).argmin()]
 
         distances = surface.distance(pelvis + offsets, 0.5 * size)
         if weights.sum() > 1e-3:
             support = np.nansum(weights * supports) / weights.sum()
             gap = ((pelvis + sole) @ up - support) / size
             resting = min(2 * _bell(lags, 0.06) @ [s.resting for s in samples] / _bell(lags, 0.06).sum(), 1)
-            shift = (
+            lift = (
                 -size * gap * (math.exp(-((gap / 0.25) ** 4)) if gap < 0 else resting * math.exp(-((gap / 0.08) ** 4)))
             )
-            pelvis += shift * up
+            pelvis += lift * up
             heights = (pelvis + offsets) @ up - support
             distances = np.where(abs(heights) < abs(distances), heights, distances)
 

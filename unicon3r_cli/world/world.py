@@ -14,7 +14,7 @@ from unicon3r_cli.evidence import Evidence, Keyframe
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.ground import Footprint, Ground
-from unicon3r_cli.world.surface import Surface
+from unicon3r_cli.world.surface import Surface, find_footing
 from unicon3r_cli.world.track import PersonState, Sample, Track
 
 LOOKAHEAD = 0.5
@@ -78,15 +78,13 @@ class World:
         self.ground.add_sighting(person, sample.seconds / float(np.linalg.norm(sample.to_pelvis)), glimpse)
         self.news = True
 
-        # The cell under the sole is more surely the support than its own, which may show what is far behind.
-        cells, inside, depths = keyframe.look_up(sample.camera + size * (sample.to_sole - 0.02 * up), view.depth.shape)
-        if inside and sample.resting > 0.02:
+        cells, (ratio,) = find_footing(keyframe, view.depth, sample.camera + size * sample.to_sole[None], up, size)
+        if ratio > 0 and sample.resting > 0.02:
             heights = (sample.to_vertices - sample.to_sole) @ up
             lean = sample.to_vertices.mean(0) - sample.to_vertices[heights < 0.08].mean(0)
-            log_size = math.log(size * view.depth[cells] / depths)
-            seconds = sample.seconds * sample.resting
+            on_ground, seconds = view.ground[cells].item(), sample.seconds * sample.resting
             self.ground.add_footprint(
-                person, Footprint(sample.camera, sample.to_sole, lean, log_size, view.ground[cells], seconds)
+                person, Footprint(sample.camera, sample.to_sole, lean, math.log(size * ratio), on_ground, seconds)
             )
 
     def _finish_before(self, time: float) -> Iterator[FrameState]:

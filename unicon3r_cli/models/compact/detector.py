@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
 from unicon3r_cli.geometry import Array
-from unicon3r_cli.models.layers import Weights, attend, image_tensor
+from unicon3r_cli.models.layers import Weights, attend, image_tensor, read_tensors
 
 BACKBONE = "model.backbone.conv_encoder.model"
 PERSON_CLASS = 1
@@ -28,7 +27,7 @@ def box_overlaps(a: Array, b: Array) -> Array:
 
 class Detector:
     def __init__(self, path: Path, device: torch.device) -> None:
-        tensors = load_file(path, str(device))
+        tensors = read_tensors(path, device)
         for norm in [name.removesuffix(".running_var") for name in tensors if name.endswith(".running_var")]:
             conv = norm.replace(".bn", ".conv").replace("downsample.1", "downsample.0")
             gain = tensors[f"{norm}.weight"] / (tensors[f"{norm}.running_var"] + 1e-5).sqrt()

@@ -99,6 +99,7 @@ class _Camera:
         )
         merged = SceneView(
             old.depth * (view.depth * gain / old.depth) ** share,
+            old.edge + share * (view.edge - old.edge),
             old.sky + share * (view.sky - old.sky),
             old.ground + share * (view.ground - old.ground),
             view.person,

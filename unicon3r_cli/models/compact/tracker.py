@@ -43,9 +43,10 @@ class Track:
     def surprise(self, pose: Pose, frame: Frame) -> float:
         """How unlike this track a pose is, in place, size and clothes. Above 1 it is somebody else."""
         expected, found = self.expected(frame.time), pose.next_crop
-        reach = expected.radius * (1.2 + 1.5 * min(frame.time - self.seen, 1.5))
+        reach = expected.radius * (1.2 + 2.0 * min(frame.time - self.seen, 1.5))
         moved = np.linalg.norm(found.centre - expected.centre) / reach
-        clothes = np.abs(_colours(frame.rgb, pose) - self.colours).mean() / 90
+        change = _colours(frame.rgb, pose) - self.colours
+        clothes = np.abs(change - change.mean() / 2).mean() / 60  # light changes brightness more than hue
         return float(np.linalg.norm([moved, math.log(found.radius / expected.radius), clothes]))
 
     def update(self, pose: Pose, frame: Frame) -> None:
@@ -60,10 +61,10 @@ class Tracker:
     def __init__(self, detector: Detector, prior: PosePrior, threads: Executor) -> None:
         self.detector, self.prior, self.threads = detector, prior, threads
         self.tracks: list[Track] = []
-        self.started = 0
+        self.started, self.previous_time = 0, -math.inf
         self.detected, self.period = -math.inf, BUSY_PERIOD
-        self.thumbnail = np.zeros(0)
-        self.explained = np.zeros(0, bool)
+        self.thumbnail: Array = np.zeros(0)
+        self.explained: Array = np.zeros(0, bool)
         """Where in the thumbnail known people have been since the last detection."""
 
     def __call__(self, frame: Frame) -> tuple[list[Sighting], list[Pose]]:
@@ -71,7 +72,7 @@ class Tracker:
         self._follow(frame)
         if self._detection_due(frame):
             self._detect(frame)
-        present = self._present(frame)
+        self.previous_time, present = frame.time, self._present(frame)
         sightings = [Sighting(t.person, t.pose.pixels, t.pose.points, t.pose.visibility) for t in present]
         return [t.sides(frame.time, s) for t, s in zip(present, sightings)], [t.pose for t in present]
 
@@ -95,7 +96,9 @@ class Tracker:
         found = [(track.surprise(pose, frame), track, pose) for track, pose in zip(recent, poses) if pose]
         # When two tracks land on one person, the one that expected it keeps them.
         for surprise, track, pose in sorted(found, key=lambda entry: entry[0]):
-            if surprise < 1 and not self._taken(pose, frame):
+            # After a miss the crop may be on nobody, and the prior half sees a body in anything.
+            sure = track.seen == self.previous_time or pose.score > 0.95
+            if sure and surprise < 1 and not self._taken(pose, frame):
                 track.update(pose, frame)
         if any(track.seen < frame.time for track in recent):
             self.period = BUSY_PERIOD
@@ -183,9 +186,9 @@ def _colours(rgb: Array, pose: Pose) -> Array:
 
 def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Array:
     """Where the people are in the picture resized by `zoom`, with a margin for hair, clothes and blur."""
-    mask = np.zeros(shape[:2], np.uint8)
+    mask = np.zeros(shape[:2], bool)
     for pose in poses:
         own = cv2.dilate((pose.mask_logits[::2, ::2] > -1).astype(np.uint8), np.ones((7, 7), np.uint8))
         A = zoom * pose.crop.A_image_crop * [2, 2, 1]
-        mask |= cv2.warpAffine(own, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST)
-    return mask > 0
+        mask |= cv2.warpAffine(own, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST) > 0
+    return mask

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import unicon3r_cli
+from unicon3r_cli.media.frames import Source
+from unicon3r_cli.models.downloads import SAMPLE_CLIP, fetch
+
+
+def run_command(*arguments, cwd=None, **environment):
+    command = [sys.executable, "-m", "unicon3r_cli", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
+
+
+def write_video(path, pictures, milliseconds=None, codec="libx264"):
+    with av.open(f"file:{path}", "w") as container:
+        stream = container.add_stream(codec, rate=25, options={"crf": "14"})
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts = milliseconds[index] if milliseconds else 40 * index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.fixture(scope="session")
+def sample_clip():
+    """A tripod shot. A man jumps on a roof and flips off it, and a woman walks past on the grass."""
+    return fetch(SAMPLE_CLIP)
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = run_command("demo", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+@pytest.fixture(scope="session")
+def demo(demo_run):
+    return unicon3r_cli.load(demo_run[0] / "demo.npz")
+
+
+@pytest.fixture(scope="session")
+def walker_photo(sample_clip, tmp_path_factory):
+    """Both people of the sample clip, standing in clear view."""
+    path = tmp_path_factory.mktemp("photo") / "walker.png"
+    Image.fromarray(next(Source(sample_clip, start=4).frames()).rgb).save(path)
+    return path

@@ -1,0 +1,102 @@
+import signal
+import subprocess
+import sys
+import wave
+
+import numpy as np
+import pytest
+from conftest import run_command, write_video
+
+import unicon3r_cli
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_video(tmp_path / "clip.mp4", [np.zeros((48, 64, 3), "u1")] * 3)
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "text.mp4").write_text("not a video")
+    (tmp_path / "text.jpg").write_text("not a photo")
+    (tmp_path / "nothing").mkdir()
+    (tmp_path / "folder.glb").mkdir()
+    with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(1600))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("[red]gone.mp4", 1, "[red]gone.mp4: no such file"),
+        ("empty.mp4", 1, "is empty"),
+        ("text.mp4", 1, "not a video"),
+        ("text.jpg", 1, "not an image"),
+        ("sound.wav", 1, "not a video"),
+        ("nothing", 1, "no frames"),
+        ("clip.mp4 --out scene.fbx", 2, ".glb"),
+        ("clip.mp4 --out text.mp4/scene.glb", 1, "cannot write"),
+        ("clip.mp4 --out folder.glb", 1, "is a folder"),
+        ("clip.mp4 --out clip.mp4", 2, "is the input"),
+        ("clip.mp4 --height 180", 2, "metres"),
+        ("clip.mp4 --height tall", 2, "metres"),
+        ("clip.mp4 --start 2 --end 1", 2, "after the start"),
+        ("clip.mp4 --device abacus", 1, "abacus"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(folder, arguments, status, words):
+    before = {path: path.stat().st_size for path in folder.rglob("*")}
+    done = run_command("reconstruct", *arguments.split(), cwd=folder)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert len(done.stderr.splitlines()) == 1
+    assert words in done.stderr
+    assert {path: path.stat().st_size for path in folder.rglob("*")} == before
+
+
+@pytest.mark.parametrize(
+    ("variable", "offline", "name"),
+    [
+        ("UNICON3R_CACHE", {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "nothing"}, "mediapipe"),
+        ("HF_HUB_CACHE", {"HF_HUB_OFFLINE": "1"}, "facebook/dinov2-small"),
+    ],
+)
+def test_a_failed_download_is_named(folder, variable, offline, name):
+    done = run_command("reconstruct", "clip.mp4", cwd=folder, **{variable: str(folder / "cache")}, **offline)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("error: could not download")
+    assert name in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+
+
+def test_a_weights_folder_serves_a_machine_with_no_network(folder):
+    assert run_command("models", "download", "--weights-dir", "models", cwd=folder).returncode == 0
+    cache = str(folder / "cache")
+    offline = {"UNICON3R_CACHE": cache, "HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": "1", "PIP_NO_INDEX": "1"}
+    assert run_command("models", "list", **offline).stdout.count("not downloaded") == 3
+    done = run_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder, **offline)
+    assert done.stdout.split() == ["clip.glb", "clip.npz"]
+    # The clip is black, which must give a result with nothing undefined in it.
+    result = unicon3r_cli.load(folder / "clip.npz")
+    assert np.isfinite(result.T_world_cam).all()
+    assert np.isfinite(result.scene_points).all()
+
+    (folder / "models" / "detr-resnet-50.safetensors").write_bytes(b"cut short")
+    done = run_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder, **offline)
+    assert done.returncode == 1
+    assert "detr-resnet-50.safetensors is damaged" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_an_interrupt_exits_with_130_and_keeps_the_old_output(sample_clip, tmp_path):
+    (tmp_path / "out.glb").write_text("earlier")
+    command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "--out", "out.glb"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline().startswith("Frames")
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, unicon3r_cli.cli.main; print({'torch', 'numpy', 'cv2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

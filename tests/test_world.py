@@ -1,0 +1,97 @@
+"""Fitting, sizes and contact, from exact evidence about people whose truth is known."""
+
+import numpy as np
+import pytest
+
+from unicon3r_cli.body.fit import USED, Fit, Fitter
+from unicon3r_cli.body.landmarks import OTHER_SIDE
+from unicon3r_cli.body.model import default_body
+from unicon3r_cli.body.postures import default_postures
+from unicon3r_cli.body.skeleton import JOINT
+from unicon3r_cli.evidence import Evidence, Keyframe, SceneView, Sighting
+from unicon3r_cli.geometry import (
+    look_at,
+    pinhole,
+    pixel_grid,
+    project,
+    rays,
+    resize_intrinsics,
+    rotation_between,
+    to_matrix,
+)
+from unicon3r_cli.models.compact.sides import Sides
+from unicon3r_cli.options import Options
+from unicon3r_cli.pipeline import build
+
+K, T_WORLD_CAM = pinhole(900, 960, 720), look_at(np.array([0, 1.8, 5.0]), np.array([0, 0.8, 0]))
+STANDING = np.zeros((21, 3))
+STANDING[JOINT["left_shoulder"] - 1, 2], STANDING[JOINT["right_shoulder"] - 1, 2] = -1.3, 1.3
+fitter = Fitter(default_body(), default_postures())
+
+
+def sighting(person, feet, size=1.0):
+    """Somebody `size` times the average height, standing at `feet`."""
+    R_cam_world = T_WORLD_CAM[:3, :3].T
+    pelvis = R_cam_world @ (feet + size * default_body().joint_template[0] - T_WORLD_CAM[:3, 3])
+    points = np.tile(pelvis / size, (33, 1))
+    points[USED] = fitter.landmarks(Fit(R_cam_world, pelvis / size, STANDING))[0]
+    facing = rotation_between(np.array([0, 0, 1.0]), pelvis)
+    return Sighting(person, project(K, points), (points - pelvis / size) @ facing, np.ones(33))
+
+
+def reconstruct(people_at, seconds=2.0, unit=1.0, tilt=0.0, **options):
+    """An empty floor, whose depth is given in `unit` metres and whose up is off by `tilt` degrees."""
+    descent = -rays(resize_intrinsics(K, 80, 60), pixel_grid(80, 60)) @ T_WORLD_CAM[1, :3]
+    depth, floor = (1.8 / descent.clip(0.03) / unit).astype("f4"), (descent > 0.03).astype("f4")
+    up = to_matrix(np.radians([tilt, 0, 0])) @ T_WORLD_CAM[1, :3]
+    view = SceneView(depth, 0 * floor, 1 - floor, floor, 0 * floor, depth, up)
+    keyframe = Keyframe(0, K, np.eye(4), view, 1.0, (np.full((120, 160, 4), 255, "u1"),))
+    times = np.arange(0, seconds, 0.05)
+    return build([Evidence(t, K, np.eye(4), people_at(t), keyframe, t == 0) for t in times], Options(**options), {})
+
+
+def lowest(result):
+    return np.array([result.mesh(row)[:, 1].min() for row in range(len(result.person))])
+
+
+@pytest.mark.parametrize("unit", [0.5, 2.0])
+def test_the_person_sets_the_scale_and_stands_on_the_floor(unit):
+    result = reconstruct(lambda t: [sighting(0, np.zeros(3), 1.1)], unit=unit, heights={None: 1.87})
+    assert result.T_world_cam[0, 1, 3] == pytest.approx(1.8, abs=0.08)
+    assert abs(lowest(result)).max() < 0.015
+    assert set(result.part_names[result.part_contact[-1] > 0.5]) == {"left_foot", "right_foot"}
+
+
+def test_a_child_beside_adults_stays_a_child():
+    places = [([-1.5, 0, 0], 1), ([1.5, 0, -1], 1), ([0, 0, 0.5], 0.65)]
+    result = reconstruct(lambda t: [sighting(p, np.array(feet), size) for p, (feet, size) in enumerate(places)])
+    assert [result.body.stature(shape) for shape in result.shape[:3]] == pytest.approx([1.7, 1.7, 1.1], abs=0.1)
+    assert abs(lowest(result)).max() < 0.02
+
+
+def test_a_jump_leaves_the_floor():
+    result = reconstruct(lambda t: [sighting(0, np.array([0, max(0.44 - 4.9 * (t - 1.5) ** 2, 0), 0]))], 2.5)
+    assert lowest(result)[30] == pytest.approx(0.44, abs=0.08)
+    assert result.part_contact[30].max() < 0.1
+    assert abs(lowest(result)[[10, 45]]).max() < 0.02
+
+
+def test_where_people_stand_corrects_a_tilted_ground():
+    result = reconstruct(lambda t: [sighting(0, np.array([0, 0, 1 - 1.5 * int(t / 0.5)]))], 3.0, tilt=4)
+    assert np.degrees(np.arccos(result.T_world_cam[0, 1, :3] @ T_WORLD_CAM[1, :3])) < 2
+
+
+def test_a_blink_in_a_track_is_filled_and_marked_as_unseen():
+    result = reconstruct(lambda t: [] if 0.52 < t < 0.68 or 1.02 < t < 1.78 else [sighting(0, np.zeros(3))])
+    assert result.joint_confidence[result.frame == 12].max() == 0
+    assert result.joint_confidence[result.frame == 5, :22].min() == 1
+    assert 28 not in result.frame
+
+
+def test_a_front_to_back_swap_is_undone_until_it_has_lasted():
+    right = sighting(0, np.zeros(3))
+    wrong = Sighting(0, right.pixels[OTHER_SIDE], right.points[OTHER_SIDE] * [1, 1, -1], right.visibility)
+    sides = Sides()
+    out = [sides(frame / 30, right if frame < 20 else wrong) for frame in range(60)]
+    assert all(np.array_equal(s.pixels, right.pixels) and np.array_equal(s.points, right.points) for s in out[:35])
+    assert out[-1] is wrong
