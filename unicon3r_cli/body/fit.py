@@ -76,8 +76,8 @@ class Fitter:
             offsets.append(np.array(offset) * [-1 if side == "right" else 1, 1, 1])
         self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
         moves = np.eye(BODY_JOINTS, dtype=bool)
-        for joint in range(1, BODY_JOINTS):
-            moves[joint] |= moves[PARENTS[joint]]
+        for child in range(1, BODY_JOINTS):
+            moves[child] |= moves[PARENTS[child]]
         self.moved_by = moves[self.joints]
         self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])
         self.rest_landmarks = self.rest[self.joints] + self.offsets[..., 0]

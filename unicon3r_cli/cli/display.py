@@ -56,7 +56,7 @@ class Meter:
             self.bar.reset(self.task, completed=done, description=stage, visible=True)
             self.bar.start()
         speed = self.bar.tasks[0].speed
-        note = "  ".join(filter(None, [speed and f"{speed:.1f} {unit}", note]))
+        note = f"{speed:.1f} {unit}  {note}" if speed else note
         self.bar.update(self.task, completed=done, total=total, note=note)
         if self.bar.disable and time.monotonic() - self.printed > PLAIN_PERIOD:
             self.printed = time.monotonic()

@@ -23,7 +23,7 @@ def scene(
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Photographs of surfaces.")
     ] = None,
     images: Annotated[int, typer.Option(min=64, help="Pictures to render; each takes 0.5 MB.")] = 12800,
-    steps: Annotated[int, typer.Option(min=1, help="Training steps of 8 pictures.")] = 12000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps of 8 pictures.")] = 14000,
     seed: Annotated[int, typer.Option(min=0, help="Decides the scenes and the training.")] = 0,
     device: Device = "auto",
 ) -> None:

@@ -26,7 +26,7 @@ class Viewpoint:
         return ((project(self.K, points_cam).clip(-1e4, 1e4) - 0.5) * 2**SHIFT).astype(np.int32), points_cam
 
 
-def side_view(result: Result, width: int, height: int, turn: float = 55, pitch: float = 22) -> Viewpoint:
+def side_view(result: Result, width: int, height: int, turn: float = 40, pitch: float = 20) -> Viewpoint:
     """A view of where the action is, `turn` degrees round from the camera's and looking `pitch` degrees down."""
     cameras = result.T_world_cam[:, :3, 3]
     if len(result.person):
@@ -44,10 +44,12 @@ def side_view(result: Result, width: int, height: int, turn: float = 55, pitch: 
 
 
 def draw_scene(result: Result, view: Viewpoint) -> Array:
-    """A new picture of the scene's patches, over a one-metre grid at y = 0."""
+    """A new picture of the scene's patches, over a one-metre grid at the lowest floor that people use."""
     width, height = np.rint(2 * view.K[:2, 2]).astype(int)
     image = np.full((height, width, 3), BACKDROP, np.uint8)
     steps, middle = np.arange(-30, 31), np.rint(view.T_world_cam[:3, 3]) * [1, 0, 1]
+    if len(result.person):
+        middle[1] = min(np.percentile(result.joints[..., 1].min(1), 15) - 0.03, 0)
     grid = np.stack(np.meshgrid(steps, [0], steps), -1)[0] + middle
     for line in (*grid, *grid.swapaxes(0, 1)):
         _draw_line(image, view, line, GRID)

@@ -123,7 +123,7 @@ def _open_video(path: Path) -> Iterator[tuple[av.container.InputContainer, av.Vi
 
 def _as_displayed(frame: av.VideoFrame, pixel_aspect: float) -> Array:
     """RGB with square pixels, turned and mirrored as the file's display matrix says."""
-    rgb = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_aspect), height=frame.height)
+    rgb: Array = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_aspect), height=frame.height)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
         if abs(b) > abs(a):

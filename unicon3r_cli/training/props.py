@@ -124,7 +124,7 @@ def stairs(s: Stage, climbed: bool = False) -> None:
         s.solid("box", (width, rise, length), look, (0, step * rise, length / 2 - steps * run))
     s.sight(steps * rise / 2)
     if climbed:
-        step = s.rng.integers(min(int(steps), 6))
+        step = int(s.rng.integers(min(int(steps), 6)))
         with s.at(0, (step + 1) * rise, 0.85 - step * run, u(0, 6.3)):
             person(s)
 

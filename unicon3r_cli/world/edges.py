@@ -8,6 +8,8 @@ from unicon3r_cli.imaging import resize_like
 
 MAX_STEP = 0.035
 """Cells with a larger unexplained step in log depth are on a blurred edge, not on one surface."""
+MAX_JOINED_STEP, MIN_ISLAND = 0.07, 0.003
+"""The step in log depth across a pixel that parts two islands, and the share of the picture that one must cover."""
 
 
 def sharp_depth(depth: Array, steps: Array, rgb: Array) -> Array:
@@ -30,3 +32,12 @@ def sharp_depth(depth: Array, steps: Array, rgb: Array) -> Array:
     for _ in range(3):
         flooded = np.where(np.isinf(flooded), cv2.erode(flooded, np.ones((3, 3), np.uint8)), flooded)
     return np.where(unsure & (flooded < 1e6), cv2.medianBlur(flooded, 5), smooth)
+
+
+def without_specks(valid: Array, depth: Array) -> Array:
+    """`valid`, less the small islands that no surface joins: what is left of an edge looks like confetti."""
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    joined = valid & (cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, cross) < MAX_JOINED_STEP)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined.astype(np.uint8), connectivity=4)
+    large = joined & (stats[labels, cv2.CC_STAT_AREA] > MIN_ISLAND * valid.size)
+    return valid & (cv2.dilate(large.astype(np.uint8), cross) > 0)

@@ -5,7 +5,7 @@ import numpy as np
 
 from unicon3r_cli.geometry import Array, unit
 from unicon3r_cli.imaging import fit_within, resize_like
-from unicon3r_cli.world.edges import sharp_depth
+from unicon3r_cli.world.edges import sharp_depth, without_specks
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.surface import Surface
 
@@ -97,4 +97,5 @@ def _patches(surface: Surface, picture: Array) -> tuple[Array, Array, Array]:
         )
         stretch = np.maximum(stretch, np.minimum(lengths[before], lengths[after]) / pixel)
     solid = resize_like(keyframe.view.sky, picture) < 0.5
-    return patches, depth, solid & np.where(flat, stretch < 30, (stretch < 8) & ~hidden)
+    valid = solid & np.where(flat, stretch < 30, (stretch < 8) & ~hidden)
+    return patches, depth, without_specks(valid, depth) | (valid & flat)

@@ -6,7 +6,7 @@ their size to the ground, and where they walk tilts the ground, so neither can b
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -38,7 +38,7 @@ class Footprint:
     def merged(self, other: "Footprint") -> "Footprint":
         share = other.seconds / (self.seconds + other.seconds)
         mean = {name: value + share * (getattr(other, name) - value) for name, value in vars(self).items()}
-        return Footprint(**mean | {"seconds": self.seconds + other.seconds})
+        return replace(Footprint(**mean), seconds=self.seconds + other.seconds)
 
 
 @dataclass(frozen=True)

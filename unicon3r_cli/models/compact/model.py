@@ -57,7 +57,7 @@ class _Camera:
 
     def __init__(self, scene: SceneModel, frame: Frame, rgb: Array, people: Array, focal: float | None) -> None:
         self.scene = scene
-        view, relative_focal = scene(rgb)
+        view, relative_focal = scene(rgb, both_ways=True)
         height, width = frame.rgb.shape[:2]
         self.K_guess = pinhole(focal or relative_focal * np.hypot(width, height), width, height)
         self.odometry = Odometry(self.K_guess, focal is not None, _gray(rgb))
