@@ -51,6 +51,10 @@ class Keyframe:
     pictures: tuple[Array, ...]
     """RGBA pictures taken from here, transparent on people."""
 
+    def same_lens(self, other: "Keyframe") -> bool:
+        """Whether the two focal lengths are close enough for the two keyframes' geometry to be mixed."""
+        return bool(0.85 < self.K[0, 0] / other.K[0, 0] < 1 / 0.85)
+
     def directions(self, width: int, height: int) -> Array:
         """(height, width, 3) steps in `odom` for one unit of depth."""
         return rays(resize_intrinsics(self.K, width, height), pixel_grid(width, height)) @ self.T_odom_cam[:3, :3].T

@@ -67,9 +67,9 @@ def build(stream: Iterable[Evidence], options: Options, meta: dict[str, Any]) ->
         log.warning(
             "The height given was not used: %s was found", "nobody" if person is None else f"no person {person}"
         )
-    guessed = {}
+    fixed, guessed = all(np.array_equal(frame.T_odom_cam, frames[0].T_odom_cam) for frame in frames), {}
     if options.focal is None:
-        guessed["focal"] = "from the look of the first frame"
+        guessed["focal"] = "from the look of the first frame" + (not fixed) * ", refined by the camera's motion"
     if len(unused) == len(options.heights):
         guessed["scale"] = f"from people taken to be {STATURE:.2f} m tall" if people else "from the look of the scene"
     if not world.ground.found and world.ground.first_place is None:
@@ -80,7 +80,7 @@ def build(stream: Iterable[Evidence], options: Options, meta: dict[str, Any]) ->
         "body": {"name": BODY_NAME, "sha256": world.body.sha256},
         "options": asdict(options) | {"heights": heights},
         "complete": True,
-        "camera": "fixed" if all(np.array_equal(f.T_odom_cam, frames[0].T_odom_cam) for f in frames) else "moving",
+        "camera": "fixed" if fixed else "moving",
         "guessed": guessed,
     }
     result = assemble(frames, world, meta)

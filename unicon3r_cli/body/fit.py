@@ -99,7 +99,7 @@ class Fitter:
         points = points * self.limb_length / np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ points, axis=1).sum()
         bones = self.bones @ points
         bone_visibility = np.where(self.bones != 0, visibility, 1).min(1)
-        bone_weights = (0.3 + 0.7 * bone_visibility[:, None]) / (BONE_SIGMA * [1, 1, 2 if sighting.swapped else 1])
+        bone_weights = (0.15 + 0.85 * bone_visibility[:, None]) / (BONE_SIGMA * [1, 1, 2 if sighting.swapped else 1])
 
         start = self._start(points @ facing.T, directions, visibility)
         # A turn of more than 90 degrees since the last frame means that one of the two was seen back to front.
@@ -124,11 +124,11 @@ class Fitter:
                 (
                     off_ray,
                     J_ray,
-                    ((0.1 + 0.9 * visibility) * fit.pelvis_cam[2] / self.pixel_sigmas)[:, None],
+                    ((0.02 + 0.98 * visibility) * fit.pelvis_cam[2] / self.pixel_sigmas)[:, None],
                     tolerance,
                 ),
                 (self.bones @ x @ facing - bones, J_bones, bone_weights, tolerance),
-                *self._standing(x, J, up_cam),
+                *self._standing(x, J, up_cam, self.feet @ visibility),
             ]
             H, gradient = np.diag(np.r_[np.full(3, 0.3), np.full(66, 1.0 + inertia)]), np.zeros(69)
             for misses, jacobian, weights, limit in terms:
@@ -180,10 +180,11 @@ class Fitter:
         J = (levers @ axes).transpose(1, 0, 2).reshape(len(x), 3, -1)
         return x, np.concatenate([np.broadcast_to(np.eye(3), (len(x), 3, 3)), J], -1)
 
-    def _standing(self, x: Array, J: Array, up: Array) -> list[tuple[Array, Array, Array, float]]:
+    def _standing(self, x: Array, J: Array, up: Array, feet_seen: float) -> list[tuple[Array, Array, Array, float]]:
         """Somebody upright keeps their weight over their feet, and their soles level. One view cannot show either."""
         lean = self.balance @ x
-        upright = np.clip((lean @ up - 0.55) / 0.2, 0, 1)
+        # Hidden legs are most likely under the body, wherever the pose prior imagines them.
+        upright = max(np.clip((lean @ up - 0.55) / 0.2, 0, 1), 0.5 - feet_seen)
         level = np.eye(3) - np.outer(up, up)
         soles = [ROW[f"{side}_{part}"] for side in SIDES for part in ("heel", "toe")]
         pairs = np.array([[1, -1, 0, 0], [0, 0, 1, -1], [0.5, 0.5, -0.5, -0.5]])

@@ -1,4 +1,4 @@
-"""Gather the frames of a run into a result, under the last estimate of up, ground and sizes."""
+"""Gather the frames of a run into a result, under the last estimate of up, ground, sizes and focal length."""
 
 from typing import Any
 
@@ -26,8 +26,14 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Re
     cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([ground.size(state.person) for state in states])
     growth = (sizes / column("size"))[:, None]
     to_pelvis, to_sole = (growth * (column(name, 3) - cameras) for name in ("pelvis", "sole"))
+    # So does stretching them along the camera's axis to suit the last focal length.
+    K, axes = frames[-1].K, T_odom_cam[frame_of_row, :3, 2]
+    zoom = np.array([K[0, 0] / frame.K[0, 0] for frame in frames])[frame_of_row]
+    stretch = axes * ((zoom - 1) * (to_pelvis * axes).sum(1))[:, None]
+    to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch
     gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance").clip(0)
-    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_sole, ground.up, sizes))
+    to_pivot = to_pelvis + column("sole_seen", 1) * (to_sole - to_pelvis)
+    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_pivot, ground.up, sizes))
 
     pose = column("pose", 55, 3, dtype=np.float32)
     pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))
@@ -40,9 +46,9 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Re
     return Result(
         meta=meta,
         time=np.array([frame.time for frame in frames]),
-        image_size=np.rint(2 * frames[0].K[:2, 2]).astype(np.int32),
+        image_size=np.rint(2 * K[:2, 2]).astype(np.int32),
         shot=np.zeros(len(frames), np.int32),
-        intrinsics=np.array([frame.K for frame in frames]),
+        intrinsics=np.tile(K, (len(frames), 1, 1)),
         T_world_cam=world_from_odom.poses(T_odom_cam),
         frame=frame_of_row,
         person=column("person", dtype=np.int32),

@@ -25,7 +25,8 @@ class Fusion:
 
     def add(self, surface: Surface, only_view: bool = False) -> None:
         picture = _background(surface.keyframe.pictures)
-        new, depth, valid = _patches(surface, picture if only_view else fit_within(picture, MOVING_SIDE))
+        lingered = only_view or len(surface.keyframe.pictures) > 2
+        new, depth, valid = _patches(surface, picture if lingered else fit_within(picture, MOVING_SIDE))
         covered = self._update(surface, depth, valid)
         self.patches = np.concatenate([self.patches, new[valid & ~covered]])
         if len(self.patches) > BUDGET:

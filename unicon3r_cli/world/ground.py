@@ -15,7 +15,7 @@ from unicon3r_cli.body.model import STATURE
 from unicon3r_cli.evidence import Keyframe
 from unicon3r_cli.geometry import Array, Similarity, unit
 
-UP_SIGMA, LEAN_SIGMA = math.radians(3), math.radians(4)
+UP_SIGMA, LEAN_SIGMA = math.radians(3), math.radians(6)
 LOG_DEPTH_SIGMA, LOG_STATURE_SIGMA = 0.12, 0.05
 SETTLING_SECONDS = 3.0
 """A size is final once the person has stood in view for this long."""
@@ -43,7 +43,6 @@ class Footprint:
 
 @dataclass(frozen=True)
 class _View:
-    number: int
     up: Array
     camera: Array
     floor: Array | None
@@ -69,6 +68,7 @@ class Ground:
         self.found = False
         """Whether any ground has been seen. Until then `level` is just the bottom of the scene."""
         self.version = 0
+        self.keyframe: Keyframe | None = None
         self.views: deque[_View] = deque(maxlen=MAX_VIEWS)
         self.people: dict[int, _Person] = {}
         self.places: dict[tuple[int, ...], Footprint] = {}
@@ -89,10 +89,15 @@ class Ground:
         floor = weights @ points / weights.sum() if np.mean(weights > 0) > 0.03 else None
         if floor is not None and (camera - floor) @ up <= 0:
             floor = None
-        if self.views and self.views[-1].number == keyframe.number:
+        if self.keyframe is not None and not self.keyframe.same_lens(keyframe):
+            self.views.clear()
+            self.places, self.first_place = {}, None
+            self.people = {p: _Person(known.log_size) for p, known in self.people.items()}
+        elif self.keyframe is not None and self.keyframe.number == keyframe.number:
             self.views.pop()
+        self.keyframe = keyframe
         lowest = points[np.argsort(points @ up)[len(points) // 50]]
-        self.views.append(_View(keyframe.number, up, camera, floor, lowest, keyframe.metres_per_unit))
+        self.views.append(_View(up, camera, floor, lowest, keyframe.metres_per_unit))
 
     def add_sighting(self, person: int, prominence: float, log_size: float | None) -> None:
         known = self.people.setdefault(person, _Person(self.log_typical))
@@ -155,15 +160,19 @@ class Ground:
         scene_log_sizes, on_ground, seconds = (
             np.array([getattr(place, name) for _, place in places]) for name in ("log_size", "on_ground", "seconds")
         )
-        weights = np.minimum(seconds / 0.3, 1)
+        weights = seconds / (seconds + 0.5)
         # One person's errors repeat from place to place, so together they count for little more than one.
-        shares = np.sqrt(weights / np.bincount(owner, weights)[owner].clip(1))
-        height_weights = np.sqrt(shares * weights * on_ground) * self.found / (0.02 + 0.03 * abs(to_soles @ prior_up))
+        shares = np.sqrt(weights / np.bincount(owner, weights)[owner].clip(0.2))
+        height_weights = (
+            np.sqrt(shares * (2 * weights).clip(0.2) * on_ground)
+            * self.found
+            / (0.02 + 0.03 * abs(to_soles @ prior_up))
+        )
         # One view shows only whether somebody leans sideways.
         sideways = unit(np.cross(to_soles, leans)) * (shares * (leans @ prior_up > 0.75) / LEAN_SIGMA)[:, None]
 
         # Somebody never seen to stand might be a poster, so then the scene head has its say on the scale.
-        head_sigma = 1.5 if (weights * on_ground).sum() > 0.05 else 0.3
+        head_sigma = 1.5 if (weights * on_ground).sum() > 0.02 else 0.3
 
         def residuals(x: Array) -> Array:
             up = unit(prior_up + x[:2] @ tangents)

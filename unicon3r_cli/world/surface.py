@@ -56,9 +56,13 @@ class Surface:
             return
         wanted = np.log((camera - self.level) / descent.clip(0.01) / view.depth)
         floor *= np.exp(-((wanted / 0.7) ** 4))
-        bend = spread(wanted, floor, 14, 0.01)
-        bend += spread(wanted - bend, floor, 3, 0.05)
-        self.flat = floor * np.exp(-(((wanted - bend) / 0.3) ** 4))
+        if not floor.any():
+            return
+        # Walls and furniture follow the floor at their own feet, all the way up, so that they stay upright.
+        rim = floor * (1.02 - np.roll(floor, 2, 0)) / (1 + (wanted / 0.3) ** 2)
+        bend = np.average(wanted, weights=rim)
+        bend += spread(wanted - bend, rim, 12, 1e-4)
+        self.flat = floor * np.exp(-(((wanted - bend - spread(wanted - bend, floor, 3, 0.05)) / 0.3) ** 4))
         self.flat[self.flat > 0.9] = 1
         self.depth = (view.depth * np.exp(bend + self.flat * (wanted - bend))).astype(np.float32)
 

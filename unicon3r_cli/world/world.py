@@ -10,12 +10,14 @@ import numpy as np
 from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
+from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import Evidence, Keyframe
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.ground import Footprint, Ground
+from unicon3r_cli.world.samples import Sample
 from unicon3r_cli.world.surface import Surface, find_footing
-from unicon3r_cli.world.track import PersonState, Sample, Track
+from unicon3r_cli.world.track import PersonState, Track
 
 LOOKAHEAD = 0.5
 """A frame's result uses no frame more than this many seconds after it."""
@@ -50,10 +52,8 @@ class World:
             if sighting.person not in self.tracks:
                 self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter)
                 self.solved_at = -math.inf
-            size = self.ground.size(sighting.person)
-            self._measure(
-                sighting.person, self.tracks[sighting.person].add(sighting, evidence, self.ground.up, size), evidence
-            )
+            sampler, size = self.tracks[sighting.person].sampler, self.ground.size(sighting.person)
+            self._measure(sighting.person, sampler.add(sighting, evidence, self.ground.up, size), evidence)
         self.pending.append(evidence)
         return done
 
@@ -62,7 +62,7 @@ class World:
         self.solved_at = -math.inf
         done = list(self._finish_before(math.inf))
         if self.surface is not None:
-            self.fusion.add(self.surface, only_view=self.surface.keyframe.number == 0)
+            self.fusion.add(self.surface, only_view=not len(self.fusion.patches))
         return done
 
     def _measure(self, person: int, sample: Sample, evidence: Evidence) -> None:
@@ -82,7 +82,10 @@ class World:
         if ratio > 0 and sample.resting > 0.02:
             heights = (sample.to_vertices - sample.to_sole) @ up
             lean = sample.to_vertices.mean(0) - sample.to_vertices[heights < 0.08].mean(0)
-            on_ground, seconds = view.ground[cells].item(), sample.seconds * sample.resting
+            on_ground, seconds = (
+                view.ground[cells].item(),
+                sample.seconds * sample.resting * sample.confidence[:BODY_JOINTS].mean() ** 2,
+            )
             self.ground.add_footprint(
                 person, Footprint(sample.camera, sample.to_sole, lean, math.log(size * ratio), on_ground, seconds)
             )
@@ -93,19 +96,23 @@ class World:
             if self.news and evidence.time - self.solved_at >= (0.2 if ground.settling else 1.0):
                 ground.solve()
                 self.solved_at, self.news = evidence.time, False
-            surface, camera = self._surface_of(evidence.keyframe), evidence.T_odom_cam[:3, 3]
-            self.tracks = {p: track for p, track in self.tracks.items() if track.samples[-1].time >= evidence.time}
-            states = (
-                t.state(evidence.time, camera, ground.size(p), surface, ground.level)
-                for p, t in sorted(self.tracks.items())
-            )
+            surface = self._surface_of(evidence.keyframe)
+            self.tracks = {p: t for p, t in self.tracks.items() if t.sampler.samples[-1].time >= evidence.time}
+            shown = sorted(p for p, track in self.tracks.items() if not self._is_blip(track.sampler.samples))
+            states = (self.tracks[p].state(evidence, ground.size(p), surface, ground.level) for p in shown)
             yield FrameState(evidence.time, evidence.K, evidence.T_odom_cam, [state for state in states if state])
+
+    def _is_blip(self, samples: list[Sample]) -> bool:
+        """Seen for an instant and then missed twice: more likely a false detection than a person."""
+        return samples[-1].time - samples[0].time < 0.1 and sum(e.time > samples[-1].time for e in self.pending) > 1
 
     def _surface_of(self, keyframe: Keyframe) -> Surface:
         last = self.surface
         if last is not None and last.keyframe is keyframe and last.version == self.ground.version:
             return last
-        if last is not None and last.keyframe.number != keyframe.number:
+        if last is not None and not last.keyframe.same_lens(keyframe):
+            self.fusion = Fusion()  # it was built on a focal length that has proved wrong
+        elif last is not None and last.keyframe.number != keyframe.number:
             self.fusion.add(last)
         self.surface = Surface(keyframe, self.ground)
         return self.surface

@@ -1,5 +1,7 @@
 """Corners, and where they go from one grey picture to another. Pixels here count from the picture's corner."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -23,13 +25,13 @@ def _lucas_kanade(before: Array, after: Array, pixels: Array, levels: int) -> tu
     return end.astype(float) + 0.5, found[:, 0] > 0
 
 
-def stayed(before: Array, after: Array, pixels: Array, tolerance: float) -> bool:
-    """Whether enough of the corners are where they were for the camera not to have moved."""
+def displacement(before: Array, after: Array, pixels: Array) -> float:
+    """How far the picture has moved, by its stiller corners: the others may be on something that moves."""
     few = pixels[:: len(pixels) // 80 + 1]
     if len(few) < 8:
-        return False
+        return math.inf
     moved, found = _lucas_kanade(before, after, few, 2)
-    return bool(np.mean(found & (np.linalg.norm(moved - few, axis=1) < tolerance)) > 0.4)
+    return float(np.sort(np.where(found, np.linalg.norm(moved - few, axis=1), math.inf))[int(0.4 * len(few))])
 
 
 def _there_and_back(before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:

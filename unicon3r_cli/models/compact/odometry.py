@@ -27,6 +27,8 @@ WINDOW = 7
 FOCAL_SIGMA, SHUTTER_SIGMA = 0.1, 0.005
 FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 """How far corners may stray before the camera counts as moved: the first time, and afterwards."""
+CREEP_RATE, MAX_CREEP = 1.5, 5.0
+"""Pixels a second, and in all, that a fixed camera may creep: tripods sag and stabilisers wander."""
 MIN_POINTS = 12
 ANCHORING = 0.03
 """The share of its disagreement with the scene head, on scale and up, that the window gives up at each keyframe."""
@@ -47,7 +49,7 @@ class Odometry:
         sigmas = np.array([1e-6 if focal_known else FOCAL_SIGMA, SHUTTER_SIGMA, SHUTTER_SIGMA])
         self.lens, self.flow = Lens(resize_intrinsics(K, gray.shape[1], gray.shape[0]), sigmas**-2), np.zeros((3, 2))
         self.T_odom_cam = np.eye(4)
-        self.has_moved = False
+        self.has_moved, self.creep = False, 0.0
         self.nodes: list[Node] = []
         self.point_ids, self.points = np.zeros(0, int), np.zeros((0, 3))
         self.next_id = 0
@@ -60,7 +62,9 @@ class Odometry:
     def track(self, time: float, gray: Array, people: Array) -> Motion:
         """Update `T_odom_cam`. A camera that stays put keeps its reference picture, so that no error builds up."""
         clear = ~people[pixel_index(self.pixels, gray.shape)[0]]
-        if flow.stayed(self.reference, gray, self.pixels[clear], RESTING_PIXELS if self.has_moved else FIXED_PIXELS):
+        displacement = flow.displacement(self.reference, gray, self.pixels[clear])
+        if displacement < (RESTING_PIXELS if self.has_moved else FIXED_PIXELS + self.creep):
+            self.creep = min(displacement, self.creep + CREEP_RATE * (time - self.tracked_at), MAX_CREEP)
             self.tracked_at, self.flow = time, np.zeros((3, 2))
         elif self._move(time - self.tracked_at, gray, people):
             self.tracked_at = time
@@ -77,7 +81,10 @@ class Odometry:
         if found.sum() < MIN_POINTS:
             return False
         ids, pixels = self.ids[found], pixels[found]
-        if not self.has_moved and np.percentile(np.linalg.norm(pixels - self.pixels[found], axis=1), 25) < FIXED_PIXELS:
+        if (
+            not self.has_moved
+            and np.percentile(np.linalg.norm(pixels - self.pixels[found], axis=1), 25) < FIXED_PIXELS + self.creep
+        ):
             return True  # something covers much of the picture, and the rest is where it was
         self.flow = self.lens.flow(self.pixels[found], pixels, seconds)
         T_odom_cam, errors = locate(

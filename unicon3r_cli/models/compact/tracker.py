@@ -42,12 +42,15 @@ class Track:
 
     def surprise(self, pose: Pose, frame: Frame) -> float:
         """How unlike this track a pose is, in place, size and clothes. Above 1 it is somebody else."""
-        expected, found = self.expected(frame.time), pose.next_crop
-        reach = expected.radius * (1.2 + 2.0 * min(frame.time - self.seen, 1.5))
-        moved = np.linalg.norm(found.centre - expected.centre) / reach
+        expected, found, elapsed = self.expected(frame.time), pose.next_crop, min(frame.time - self.seen, 1.5)
+        moved = np.linalg.norm(found.centre - expected.centre) / (expected.radius * (1.2 + 2 * elapsed))
         change = _colours(frame.rgb, pose) - self.colours
         clothes = np.abs(change - change.mean() / 2).mean() / 60  # light changes brightness more than hue
-        return float(np.linalg.norm([moved, math.log(found.radius / expected.radius), clothes]))
+        # Turning round changes the colours too, so they alone part a track only after a gap.
+        limit = 0.7 + elapsed
+        return float(
+            np.linalg.norm([moved, math.log(found.radius / expected.radius), limit * np.tanh(clothes / limit)])
+        )
 
     def update(self, pose: Pose, frame: Frame) -> None:
         if (elapsed := frame.time - self.seen) > 0:
@@ -90,12 +93,17 @@ class Tracker:
                 break
         return pose if pose.visibility.sum() > 5 else None
 
+    def _look_in_box(self, rgb: Array, box: Array) -> Pose | None:
+        crop = Crop.around(box)
+        # The box may hold only the upper half of somebody behind a desk or the picture's edge.
+        return self._look(rgb, crop) or self._look(rgb, Crop(crop.centre - crop.top, 2.2 * crop.top))
+
     def _follow(self, frame: Frame) -> None:
         recent = [track for track in self.tracks if frame.time - track.seen < 0.45 and track.doubts < 2]
         poses = self.threads.map(lambda track: self._look(frame.rgb, track.expected(frame.time)), recent)
         found = [(track.surprise(pose, frame), track, pose) for track, pose in zip(recent, poses) if pose]
-        # When two tracks land on one person, the one that expected it keeps them.
-        for surprise, track, pose in sorted(found, key=lambda entry: entry[0]):
+        # When two tracks land on one person, the one that had them last, or expected them, keeps them.
+        for surprise, track, pose in sorted(found, key=lambda entry: (-entry[1].seen, entry[0])):
             # After a miss the crop may be on nobody, and the prior half sees a body in anything.
             sure = track.seen == self.previous_time or pose.score > 0.95
             if sure and surprise < 1 and not self._taken(pose, frame):
@@ -133,7 +141,7 @@ class Tracker:
             track.doubts = 0 if index in pairs else track.doubts + 1
 
         spare = np.delete(boxes, list(pairs.values()), 0)[:MAX_PEOPLE]
-        poses = self.threads.map(lambda box: self._look(frame.rgb, Crop.around(box)), spare)
+        poses = self.threads.map(lambda box: self._look_in_box(frame.rgb, box), spare)
         newcomers: list[tuple[Array, Pose]] = []
         for box, pose in zip(spare, poses):
             if pose is None or self._taken(pose, frame) or any(_same_person(pose, other) for _, other in newcomers):
