@@ -92,6 +92,6 @@ def test_a_front_to_back_swap_is_undone_until_it_has_lasted():
     right = sighting(0, np.zeros(3))
     wrong = Sighting(0, right.pixels[OTHER_SIDE], right.points[OTHER_SIDE] * [1, 1, -1], right.visibility)
     sides = Sides()
-    out = [sides(frame / 30, right if frame < 20 else wrong) for frame in range(60)]
-    assert all(np.array_equal(s.pixels, right.pixels) and np.array_equal(s.points, right.points) for s in out[:35])
+    out = [sides(frame / 30, right if frame < 20 else wrong) for frame in range(75)]
+    assert all(np.array_equal(s.pixels, right.pixels) and np.array_equal(s.points, right.points) for s in out[:50])
     assert out[-1] is wrong

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -54,6 +55,15 @@ class Pose:
     """(SIDE, SIDE) over `crop`."""
     next_crop: Crop
 
+    def silhouette(self, A_out_image: Array, shape: tuple[int, ...], margin: int = 0) -> Array:
+        """The person's mask in another picture, given the (2, 3) map into it. `margin` is in 128ths of the crop."""
+        mask = cv2.dilate((self.mask_logits[::2, ::2] > -1).astype(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
+        A = A_out_image @ np.r_[self.crop.A_image_crop * [2, 2, 1], [[0, 0, 1]]]
+        return cv2.warpAffine(mask, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST) > 0
+
+    def shifted(self, pixels: Array) -> "Pose":
+        return replace(self, crop=Crop(self.crop.centre + pixels, self.crop.top))
+
 
 class PosePrior:
     """May be called from several threads at once."""
@@ -79,9 +89,14 @@ class PosePrior:
             self._local.input = self._local.runner.get_input_details()[0]["index"]
         return self._local.runner
 
-    def __call__(self, rgb: Array, crop: Crop) -> Pose:
+    def __call__(self, rgb: Array, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
+        """`others` are painted out, except where `own` was, because the prior drifts to whoever is plainest."""
         runner, A = self._runner(), crop.A_image_crop
-        runner.set_tensor(self._local.input, _cut(rgb, A)[None] * np.float32(1 / 255))
+        cut, A_crop_image = _cut(rgb, A), cv2.invertAffineTransform(A)
+        if near := [o for o in others if np.linalg.norm(o.crop.centre - crop.centre) < crop.radius + o.crop.radius / 3]:
+            hidden = np.any([other.silhouette(A_crop_image, cut.shape, 1) for other in near], 0)
+            cut[hidden & ~own.silhouette(A_crop_image, cut.shape, 1) if own else hidden] = cv2.mean(cut)[:3]
+        runner.set_tensor(self._local.input, cut[None] * np.float32(1 / 255))
         runner.invoke()
         flat, score, mask, heat, metres = (
             runner.get_tensor(self._local.outputs[f"Identity{suffix}"])[0] for suffix in ("", "_1", "_2", "_3", "_4")

@@ -11,7 +11,7 @@ from unicon3r_cli.geometry import Array
 
 LOWER = np.arange(33) >= LANDMARK["left_hip"]
 TELLING = (both("shoulder", "elbow", "wrist"), both("hip", "knee", "ankle", "toe"))
-MAX_CREDIT, HALF_SWAP_COST = 1.5, 4
+MAX_CREDIT, HALF_SWAP_COST = 2.0, 6
 """Seconds for which continuity may overrule the prior, since it could be the earlier frames that were wrong.
 One half of the body is never swapped for long, so that spends the credit faster."""
 PASSING_SPEED = 4.0
@@ -37,7 +37,7 @@ class Sides:
                 swap[:] = True
             else:
                 swap = (crossed < 0.5 * kept) & (kept - crossed > PASSING_SPEED * elapsed)
-            spent = np.where(swap, 1 if swap.all() else HALF_SWAP_COST, -1) * elapsed
+            spent = np.where(swap, 1 if swap.all() else HALF_SWAP_COST, -2) * elapsed
             self.credit = (self.credit - spent).clip(0, MAX_CREDIT)
             swap &= self.credit.min() > 0 if swap.all() else self.credit > 0
         if swap.any():

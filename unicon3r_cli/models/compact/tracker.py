@@ -4,7 +4,6 @@ import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -36,9 +35,12 @@ class Track:
     """Detections in a row that found nobody here."""
     sides: Sides = field(default_factory=Sides)
 
+    def travel(self, time: float) -> Array:
+        return self.velocity * min(time - self.seen, 1.5)
+
     def expected(self, time: float) -> Crop:
         crop = self.pose.next_crop
-        return Crop(crop.centre + self.velocity * min(time - self.seen, 1.5), crop.top)
+        return Crop(crop.centre + self.travel(time), crop.top)
 
     def surprise(self, pose: Pose, frame: Frame) -> float:
         """How unlike this track a pose is, in place, size and clothes. Above 1 it is somebody else."""
@@ -82,10 +84,10 @@ class Tracker:
     def _present(self, frame: Frame) -> list[Track]:
         return [track for track in self.tracks if track.seen == frame.time]
 
-    def _look(self, rgb: Array, crop: Crop) -> Pose | None:
+    def _look(self, rgb: Array, crop: Crop, others: list[Pose], own: Pose | None = None) -> Pose | None:
         """The prior's answer, asked again while it shows that the crop was off."""
         for _ in range(3):
-            pose = self.prior(rgb, crop)
+            pose = self.prior(rgb, crop, others, own)
             if pose.score < MIN_POSE_SCORE or pose.next_crop.radius < 8:
                 return None
             crop, off = pose.next_crop, crop
@@ -93,19 +95,29 @@ class Tracker:
                 break
         return pose if pose.visibility.sum() > 5 else None
 
-    def _look_in_box(self, rgb: Array, box: Array) -> Pose | None:
-        crop = Crop.around(box)
-        # The box may hold only the upper half of somebody behind a desk or the picture's edge.
-        return self._look(rgb, crop) or self._look(rgb, Crop(crop.centre - crop.top, 2.2 * crop.top))
+    def _look_in_box(self, rgb: Array, box: Array, others: list[Pose]) -> Pose | None:
+        crop, (width, height) = Crop.around(box), box[2:4] - box[:2]
+        # The box may hold only the upper half of somebody, or somebody crouching or lying.
+        crops = [crop, Crop(crop.centre - crop.top, 2.2 * crop.top)]
+        if width > 0.8 * height:
+            crops[1:1] = [Crop(crop.centre, side * crop.top[::-1]) for side in (1, -1)]
+        return next(filter(None, (self._look(rgb, crop, others) for crop in crops)), None)
 
     def _follow(self, frame: Frame) -> None:
         recent = [track for track in self.tracks if frame.time - track.seen < 0.45 and track.doubts < 2]
-        poses = self.threads.map(lambda track: self._look(frame.rgb, track.expected(frame.time)), recent)
+        ahead = {track.person: track.pose.shifted(track.travel(frame.time)) for track in recent}
+        steady = [track.person for track in recent if track.seen == self.previous_time]
+
+        def look(track: Track) -> Pose | None:
+            others = [ahead[person] for person in steady if person != track.person]
+            return self._look(frame.rgb, track.expected(frame.time), others, ahead[track.person])
+
+        poses = self.threads.map(look, recent)
         found = [(track.surprise(pose, frame), track, pose) for track, pose in zip(recent, poses) if pose]
         # When two tracks land on one person, the one that had them last, or expected them, keeps them.
         for surprise, track, pose in sorted(found, key=lambda entry: (-entry[1].seen, entry[0])):
             # After a miss the crop may be on nobody, and the prior half sees a body in anything.
-            sure = track.seen == self.previous_time or pose.score > 0.95
+            sure = track.person in steady or pose.score > 0.95
             if sure and surprise < 1 and not self._taken(pose, frame):
                 track.update(pose, frame)
         if any(track.seen < frame.time for track in recent):
@@ -141,7 +153,9 @@ class Tracker:
             track.doubts = 0 if index in pairs else track.doubts + 1
 
         spare = np.delete(boxes, list(pairs.values()), 0)[:MAX_PEOPLE]
-        poses = self.threads.map(lambda box: self._look_in_box(frame.rgb, box), spare)
+        poses = self.threads.map(
+            lambda box: self._look_in_box(frame.rgb, box, [track.pose for track in present]), spare
+        )
         newcomers: list[tuple[Array, Pose]] = []
         for box, pose in zip(spare, poses):
             if pose is None or self._taken(pose, frame) or any(_same_person(pose, other) for _, other in newcomers):
@@ -196,7 +210,5 @@ def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Array
     """Where the people are in the picture resized by `zoom`, with a margin for hair, clothes and blur."""
     mask = np.zeros(shape[:2], bool)
     for pose in poses:
-        own = cv2.dilate((pose.mask_logits[::2, ::2] > -1).astype(np.uint8), np.ones((7, 7), np.uint8))
-        A = zoom * pose.crop.A_image_crop * [2, 2, 1]
-        mask |= cv2.warpAffine(own, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST) > 0
+        mask |= pose.silhouette(zoom * np.eye(2, 3), shape, 3)
     return mask
