@@ -4,6 +4,7 @@ import sys
 from fractions import Fraction
 
 import av
+import imageio_ffmpeg
 import numpy as np
 import pytest
 from PIL import Image
@@ -18,9 +19,13 @@ def run_command(*arguments, cwd=None, **environment):
     return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
 
 
-def write_video(path, pictures, milliseconds=None, codec="libx264"):
+def ffmpeg(*arguments):
+    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *map(str, arguments)], check=True)
+
+
+def write_video(path, pictures, milliseconds=None):
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream(codec, rate=25, options={"crf": "14"})
+        stream = container.add_stream("libx264", rate=25, options={"crf": "14"})
         stream.height, stream.width = pictures[0].shape[:2]
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         for index, picture in enumerate(pictures):

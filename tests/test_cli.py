@@ -5,7 +5,7 @@ import wave
 
 import numpy as np
 import pytest
-from conftest import run_command, write_video
+from conftest import ffmpeg, run_command, write_video
 
 import unicon3r_cli
 
@@ -100,3 +100,14 @@ def test_an_interrupt_exits_with_130_and_keeps_the_old_output(sample_clip, tmp_p
 def test_help_loads_no_heavy_library():
     code = "import sys, unicon3r_cli.cli.main; print({'torch', 'numpy', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_video_that_breaks_off_gives_a_result_marked_incomplete(sample_clip, tmp_path):
+    ffmpeg("-i", sample_clip, "-vf", "scale=320:-2,fps=5", "-movflags", "+faststart", tmp_path / "whole.mp4")
+    whole = (tmp_path / "whole.mp4").read_bytes()
+    (tmp_path / "part.mp4").write_bytes(whole[: len(whole) // 2])
+    done = run_command("reconstruct", "part.mp4", "--out", "new/folder/part.npz", cwd=tmp_path)
+    assert "breaks off" in done.stderr
+    result = unicon3r_cli.load(tmp_path / "new/folder/part.npz")
+    assert not result.meta["complete"]
+    assert 0 < len(result.time) < 30

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError, export
 from unicon3r_cli.geometry import rigid
+from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
 
 
@@ -90,7 +91,7 @@ def test_glb_shows_a_marker_while_a_foot_touches(player, demo):
 
 def test_glb_camera_is_the_result_s(player, demo):
     assert np.allclose(player.matrices(1.0)[player.nodes["camera"]] * [1, -1, -1, 1], demo.T_world_cam[30], atol=1e-5)
-    assert 360 / np.tan(player.json["cameras"][0]["perspective"]["yfov"] / 2) == pytest.approx(demo.intrinsics[0, 1, 1])
+    assert 497 / np.tan(player.json["cameras"][0]["perspective"]["yfov"] / 2) == pytest.approx(demo.intrinsics[0, 1, 1])
 
 
 def test_the_result_file_has_the_documented_keys(demo_run, demo):
@@ -103,7 +104,7 @@ def test_the_result_file_has_the_documented_keys(demo_run, demo):
     }  # fmt: skip
     assert {key: stored[key].shape for key in shapes} == shapes
     assert stored["contact"].dtype == stored["scene_colors"].dtype == np.uint8
-    assert list(stored["image_size"]) == [1280, 720]
+    assert list(stored["image_size"]) == [1768, 994]
     assert json.loads(str(stored["meta"]))["complete"]
     assert np.allclose(demo.body.joints(demo.pose, demo.translation, demo.shape), demo.joints, atol=1e-4)
 
@@ -138,8 +139,8 @@ def test_the_preview_draws_the_bodies_over_the_input(demo_run, sample_clip):
     assert len(frames) == 230 - 138
     assert frames[0].rgb.shape == (540, 960 + 720, 3)
     original = next(Source(sample_clip, start=4.59).frames()).rgb
-    change = abs(frames[0].rgb[:, :960][::3, ::3].astype(int) - original[::4, ::4]).mean(-1)
-    assert change[112:128, 126:131].mean() > 2.5 * np.median(change[:, 160:]) + 10  # on the woman's torso
+    change = abs(frames[0].rgb[:, :960].astype(int) - resize(original, 960, 540)).mean(-1)
+    assert change[350:390, 345:365].mean() > 2.5 * np.median(change[:, 500:]) + 10  # on the woman's torso
 
 
 def test_a_failed_write_keeps_the_old_file(demo, tmp_path, monkeypatch):

@@ -1,9 +1,6 @@
-import subprocess
-
-import imageio_ffmpeg
 import numpy as np
 import pytest
-from conftest import write_video
+from conftest import ffmpeg, write_video
 from PIL import Image
 
 from unicon3r_cli import Unicon3rError
@@ -11,10 +8,6 @@ from unicon3r_cli.media.frames import Source
 
 # Four differently coloured quarters, so that any turn or mirror shows.
 PICTURE = np.kron([[[220, 30, 30], [30, 220, 30]], [[30, 30, 220], [230, 230, 230]]], np.ones((24, 32, 1))).astype("u1")
-
-
-def ffmpeg(*arguments):
-    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *map(str, arguments)], check=True)
 
 
 def times(path, **options):

@@ -53,8 +53,9 @@ def test_each_person_has_one_track_from_when_they_appear(demo):
 def test_bodies_cover_the_people_in_the_picture(demo):
     # Model-labelled from frame 138.
     man, woman = (rows_of(demo, person, 138, 138)[0] for person in (MAN, WOMAN))
-    assert pixel_of(demo, man, "left_ankle") == pytest.approx([517, 310], abs=25)
-    assert pixel_of(demo, woman, "head") == pytest.approx([510, 398], abs=25)
+    assert pixel_of(demo, man, "right_ankle") == pytest.approx([748, 440], abs=30)
+    assert pixel_of(demo, man, "pelvis") == pytest.approx([760, 255], abs=30)
+    assert pixel_of(demo, woman, "head") == pytest.approx([650, 555], abs=30)
 
 
 def test_people_are_adult_sized_upright_and_keep_their_shape(demo):
@@ -100,9 +101,9 @@ def test_a_known_height_and_focal_length_are_used(walker_photo):
 def test_a_track_survives_a_short_occlusion(sample_clip, tmp_path):
     pictures = [frame.rgb for frame in Source(sample_clip, start=3, end=5, fps=15).frames()]
     for picture in pictures[10:18]:
-        picture[340:, 380:760] = 90
+        picture[480:, 650:1200] = 90
     result = unicon3r_cli.reconstruct(write_video(tmp_path / "hidden.mp4", pictures, [67 * i for i in range(30)]))
-    on_grass = np.array([pixel_of(result, row, "pelvis")[1] > 400 for row in range(len(result.person))])
+    on_grass = np.array([pixel_of(result, row, "pelvis")[1] > 550 for row in range(len(result.person))])
     assert len(set(result.person[on_grass])) == 1
     assert {5, 28} <= set(result.frame[on_grass])
     assert 14 not in result.frame[on_grass]

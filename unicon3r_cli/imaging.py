@@ -6,14 +6,16 @@ import numpy as np
 from unicon3r_cli.geometry import Array
 
 
+def resize(image: Array, width: int, height: int) -> Array:
+    while image.shape[1] >= 2 * width:  # halving is many times faster than averaging by any other factor
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, (width, height))
+
+
 def fit_within(image: Array, side: int) -> Array:
     """Resize so that the longer side is `side`."""
-    height, width = image.shape[:2]
-    zoom = side / max(width, height)
-    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-    while image.shape[1] >= 2 * size[0]:  # halving is many times faster than averaging by any other factor
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    zoom = side / max(image.shape[:2])
+    return resize(image, round(image.shape[1] * zoom), round(image.shape[0] * zoom))
 
 
 def resize_like(image: Array, other: Array) -> Array:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from unicon3r_cli.body.model import BODY_NAME, STATURE, default_body
 from unicon3r_cli.evidence import Evidence
-from unicon3r_cli.media.frames import Source
+from unicon3r_cli.media.frames import CutShort, Source
 from unicon3r_cli.options import Options
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import Result
@@ -40,12 +40,17 @@ def run(
     from unicon3r_cli.models.compact.model import CompactModel  # torch takes seconds, so a bad input fails first
 
     model = CompactModel(device, weights_dir)
+    meta = {"model": model.name, "source": path.name, "complete": True}
 
     def reported(stream: Iterable[Evidence]) -> Iterable[Evidence]:
-        for count, evidence in enumerate(stream, 1):
-            yield evidence
-            if progress:
-                progress(Progress(count, total and max(total, count), len(evidence.people)))
+        try:
+            for count, evidence in enumerate(stream, 1):
+                yield evidence
+                if progress:
+                    progress(Progress(count, total and max(total, count), len(evidence.people)))
+        except CutShort as error:
+            log.warning("%s, so the result is incomplete", error)
+            meta["complete"] = False
 
     # Decoding, the networks and the world each get a thread. The world's matrices are too small to share out.
     with (
@@ -53,7 +58,7 @@ def run(
         closing(prefetch(source.frames(), 3)) as frames,
         closing(prefetch(model.observe(frames, options.focal), 8)) as stream,
     ):
-        return build(reported(stream), options, {"model": model.name, "source": path.name})
+        return build(reported(stream), options, meta)
 
 
 def build(stream: Iterable[Evidence], options: Options, meta: dict[str, Any]) -> Result:
@@ -73,13 +78,14 @@ def build(stream: Iterable[Evidence], options: Options, meta: dict[str, Any]) ->
     if len(unused) == len(options.heights):
         guessed["scale"] = f"from people taken to be {STATURE:.2f} m tall" if people else "from the look of the scene"
     if not world.ground.found and world.ground.first_place is None:
-        guessed["floor"] = "none was seen, so y = 0 is the bottom of the scene"
+        guessed["floor"] = "none was seen, so y = 0 is " + (
+            "under unseen feet" if people else "the bottom of the scene"
+        )
     heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
     meta = meta | {
         "version": version("unicon3r"),
         "body": {"name": BODY_NAME, "sha256": world.body.sha256},
         "options": asdict(options) | {"heights": heights},
-        "complete": True,
         "camera": "fixed" if fixed else "moving",
         "guessed": guessed,
     }

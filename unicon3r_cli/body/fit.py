@@ -143,6 +143,8 @@ class Fitter:
             step = -np.linalg.solve(H, gradient)
             step *= min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
             fit = fit.stepped(step)
+            if inertia and np.abs(step).max() < 0.03:
+                break
         further = unit(self.feet @ x) @ np.tensordot(self.feet, J, 1)
         give = np.linalg.solve(H - np.diag(np.r_[np.zeros(6), np.full(63, inertia)]), further)
         return fit, give / (further @ give)

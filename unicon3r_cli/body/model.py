@@ -47,7 +47,7 @@ def skin(rest_vertices: Array, rest_joints: Array, weights: Array | csr_array, R
     rotations, positions = forward_kinematics(rest_joints, R_parent_joint)
     offsets = positions[..., None] - rotations @ rest_joints[..., None]
     blended = (weights @ np.concatenate([rotations, offsets], -1).reshape(-1, 12)).reshape(-1, 3, 4)
-    return np.einsum("vij,vj->vi", blended[:, :, :3], rest_vertices) + blended[:, :, 3]
+    return np.einsum("vij,vj->vi", blended, np.c_[rest_vertices, np.ones(len(blended))])
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from unicon3r_cli.errors import Unicon3rError, UsageError
 from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_people, draw_scene, side_view
 from unicon3r_cli.geometry import Array, resize_intrinsics
+from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.result import Result
 
@@ -30,7 +31,7 @@ def pictures(result: Result, source: Path) -> Iterator[Array]:
         frame = next(frames, None)
         if frame is None or frame.time != time or frame.rgb.shape[1::-1] != tuple(result.image_size):
             raise Unicon3rError(f"{source} is not the input that this result was made from")
-        photo, world = cv2.resize(frame.rgb, (width, HEIGHT), interpolation=cv2.INTER_AREA), scene.copy()
+        photo, world = resize(frame.rgb, width, HEIGHT), scene.copy()
         bodies, K = photo.copy(), resize_intrinsics(result.intrinsics[index], width, HEIGHT)
         draw_people(bodies, result, index, Viewpoint(K, result.T_world_cam[index]))
         draw_people(world, result, index, side)

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,10 @@ FOLDER_FPS = 30.0
 MIN_SIDE, MAX_PIXELS = 32, 80_000_000
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
+
+
+class CutShort(Unicon3rError):
+    """A video holds less than its header promises. Raised after its last frame."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Source:
             stream.thread_type = "AUTO"
             period = 1 / float(stream.guessed_rate or FOLDER_FPS)
             origin, time, slot = None, -period, -1
-            for frame in container.decode(stream):
+            for frame in _decode(self.path, container, stream):
                 # Raw streams carry no times, and some files repeat one; animation needs them to increase.
                 time = (
                     time + period if frame.time is None or (origin is not None and frame.time <= time) else frame.time
@@ -101,8 +105,10 @@ class Source:
                 elapsed = time - origin + 1e-6
                 if elapsed >= self._end:
                     return
-                if elapsed >= self.start and (self.fps is None or int(elapsed * self.fps) > slot):
-                    slot = int(elapsed * (self.fps or 0))
+                # Timestamps are rounded, so a frame may come a little before its slot.
+                own_slot = int((elapsed + period / 4) * self.fps) if self.fps else slot + 1
+                if elapsed >= self.start and own_slot > slot:
+                    slot = own_slot
                     yield Frame(time, _as_displayed(frame, float(stream.sample_aspect_ratio or 1)))
 
 
@@ -119,6 +125,20 @@ def _open_video(path: Path) -> Iterator[tuple[av.container.InputContainer, av.Vi
     except av.FFmpegError as error:
         reason = error.strerror if isinstance(error, OSError) else "it is damaged, or not a video or photo that we read"
         raise Unicon3rError(f"cannot read {path}: {reason}") from error
+
+
+def _decode(path: Path, container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """The frames that can be decoded, passing over damaged ones as a player does."""
+    reached = start = stream.start_time or 0
+    for packet in container.demux(stream):
+        if packet.pts is not None:
+            reached = max(reached, packet.pts + (packet.duration or 0))
+        with suppress(av.InvalidDataError):
+            yield from packet.decode()
+    if stream.duration and stream.time_base and reached > start:
+        got, promised = (float(ticks * stream.time_base) for ticks in (reached - start, stream.duration))
+        if got < promised - 0.5:
+            raise CutShort(f"{path} breaks off after {got:.1f} s of its {promised:.1f} s")
 
 
 def _as_displayed(frame: av.VideoFrame, pixel_aspect: float) -> Array:

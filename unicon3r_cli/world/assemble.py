@@ -14,7 +14,6 @@ from unicon3r_cli.world.world import FrameState, World
 
 def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Result:
     body, ground = world.body, world.ground
-    world_from_odom = ground.similarity()
     T_odom_cam = np.array([frame.T_odom_cam for frame in frames])
     frame_of_row = np.repeat(np.arange(len(frames), dtype=np.int32), [len(frame.people) for frame in frames])
     states = [state for frame in frames for state in frame.people]
@@ -33,6 +32,7 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Re
     to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch
     gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance").clip(0)
     to_pivot = to_pelvis + column("sole_seen", 1) * (to_sole - to_pelvis)
+    world_from_odom = ground.similarity(cameras + to_sole)
     pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_pivot, ground.up, sizes))
 
     pose = column("pose", 55, 3, dtype=np.float32)

@@ -203,9 +203,12 @@ class Ground:
             people[index].log_size = float(log_size)
         self.version += 1
 
-    def similarity(self) -> Similarity:
-        """`odom` to world: the first camera is above the origin and looks towards -Z."""
-        floor = self.level
+    def similarity(self, soles: Array) -> Similarity:
+        """`odom` to world: the first camera is above the origin and looks towards -Z.
+
+        `soles` are (N, 3) lowest points of people, seen or not, which are the floor if nothing better is known.
+        """
+        floor = self.level if self.found or not len(soles) else float(np.median(soles @ self.up))
         if self.first_place is not None and not self.is_on_ground(*self.first_place):
             floor = float(self.sole(*self.first_place) @ self.up)
         # A camera that points straight down or up has no heading but that of its picture's top.
