@@ -31,9 +31,10 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any]) -> Re
     stretch = axes * ((zoom - 1) * (to_pelvis * axes).sum(1))[:, None]
     to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch
     gaps = (cameras + to_sole) @ ground.up - ground.level - sizes * column("clearance").clip(0)
+    gaps *= column("on_ground") * ground.correctable(gaps)
     to_pivot = to_pelvis + column("sole_seen", 1) * (to_sole - to_pelvis)
     world_from_odom = ground.similarity(cameras + to_sole)
-    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps * column("on_ground"), to_pivot, ground.up, sizes))
+    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps, to_pivot, ground.up, sizes))
 
     pose = column("pose", 55, 3, dtype=np.float32)
     pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))

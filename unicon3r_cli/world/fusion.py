@@ -60,7 +60,7 @@ class Fusion:
         """The patches, with those of the ground on its last plane."""
         patches = self.patches.copy()
         heights = patches["point"] @ ground.up - ground.level
-        patches["point"] -= (patches["on_ground"] * heights)[:, None] * ground.up
+        patches["point"] -= (patches["on_ground"] * ground.correctable(heights) * heights)[:, None] * ground.up
         return patches
 
 

@@ -5,7 +5,7 @@ their size to the ground, and where they walk tilts the ground, so neither can b
 """
 
 import math
-from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -69,7 +69,7 @@ class Ground:
         """Whether any ground has been seen. Until then `level` is just the bottom of the scene."""
         self.version = 0
         self.keyframe: Keyframe | None = None
-        self.views: deque[_View] = deque(maxlen=MAX_VIEWS)
+        self.views: list[_View] = []
         self.people: dict[int, _Person] = {}
         self.places: dict[tuple[int, ...], Footprint] = {}
         """Keyed by person and spot, so that standing long in one spot counts once."""
@@ -98,6 +98,8 @@ class Ground:
         self.keyframe = keyframe
         lowest = points[np.argsort(points @ up)[len(points) // 50]]
         self.views.append(_View(up, camera, floor, lowest, keyframe.metres_per_unit))
+        if len(self.views) > MAX_VIEWS:  # the first views stay, to hold the ground at the first floor
+            del self.views[MAX_VIEWS // 2]
 
     def add_sighting(self, person: int, prominence: float, log_size: float | None) -> None:
         known = self.people.setdefault(person, _Person(self.log_typical))
@@ -127,74 +129,45 @@ class Ground:
         return self.found and abs(self.sole(person, footprint) @ self.up - self.level) < tolerance
 
     def solve(self) -> None:
+        """Robust least squares over the tilt, the level, the typical size and each size that has not settled."""
         prior_up = unit(np.sum([view.up for view in self.views], 0))
         tangents = np.linalg.svd(prior_up[None])[2][1:]
-        floors = np.array([(v.floor, v.camera) for v in self.views if v.floor is not None]).reshape(-1, 2, 3)
-        floor_sigmas = 0.08 * ((floors[:, 1] - floors[:, 0]) @ prior_up).clip(0.1) * max(len(floors) / 4, 1) ** 0.5
-        floors, self.found = floors[:, 0], len(floors) > 0
-        if self.found:
-            level = float(np.median(floors @ prior_up))
-        else:
-            level = min(float(view.lowest @ prior_up) for view in self.views)
-        head_log_size = -float(np.mean(np.log([view.metres_per_unit for view in self.views])))
+        prior_level, floor_errors = self._floor_terms(prior_up)
+        heights = self._known_heights()
+        recent = set(list(self.people)[-MAX_PEOPLE:])
+        ids = [p for p in self.people if p in heights or p in recent]
+        grounded, footprint_errors = self._footprint_terms(ids, prior_up)
 
-        main = max(self.people, key=lambda p: self.people[p].prominence, default=None)
-        heights = {
-            main if p is None else p: h for p, h in self.heights.items() if p is not None or main not in self.heights
-        }
-        ids = [p for p in self.people if p in heights or p >= max(self.people) - MAX_PEOPLE]
         people = [self.people[p] for p in ids]
         log_sizes = np.array([person.log_size for person in people])
         free = np.array([person.stood < SETTLING_SECONDS for person in people], bool)
         told = np.array([p in heights for p in ids], bool)
         log_statures = np.log([heights.get(p, STATURE) / STATURE for p in ids])
         glimpses = np.array([np.median(person.glimpses or [np.nan]) for person in people])
-        glimpsed = np.isfinite(glimpses)
-
-        places = [(ids.index(key[0]), place) for key, place in self.places.items() if key[0] in ids]
-        owner = np.array([index for index, _ in places], int)
-        cameras, to_soles, leans = (
-            np.array([getattr(place, name) for _, place in places]).reshape(-1, 3)
-            for name in ("camera", "to_sole", "lean")
-        )
-        scene_log_sizes, on_ground, seconds = (
-            np.array([getattr(place, name) for _, place in places]) for name in ("log_size", "on_ground", "seconds")
-        )
-        weights = seconds / (seconds + 0.5)
-        # One person's errors repeat from place to place, so together they count for little more than one.
-        shares = np.sqrt(weights / np.bincount(owner, weights)[owner].clip(0.2))
-        height_weights = (
-            np.sqrt(shares * (2 * weights).clip(0.2) * on_ground)
-            * self.found
-            / (0.02 + 0.03 * abs(to_soles @ prior_up))
-        )
-        # One view shows only whether somebody leans sideways.
-        sideways = unit(np.cross(to_soles, leans)) * (shares * (leans @ prior_up > 0.75) / LEAN_SIGMA)[:, None]
-
+        head_log_size = -float(np.mean(np.log([view.metres_per_unit for view in self.views])))
         # Somebody never seen to stand might be a poster, so then the scene head has its say on the scale.
-        head_sigma = 1.5 if (weights * on_ground).sum() > 0.02 else 0.3
+        head_sigma = 1.5 if grounded else 0.3
 
         def residuals(x: Array) -> Array:
-            up = unit(prior_up + x[:2] @ tangents)
-            logs = log_sizes.copy()
+            up, level, log_typical, logs = unit(prior_up + x[:2] @ tangents), x[2], x[3], log_sizes.copy()
             logs[free] = x[4:]
-            stature = logs - x[3] - log_statures
-            uncertain = (
-                (floors @ up - x[2]) / floor_sigmas,
-                ((cameras @ up - x[2]) / np.exp(logs[owner]) + to_soles @ up) * height_weights,
-                sideways @ up,
-                (logs[owner] - scene_log_sizes) * shares / (LOG_DEPTH_SIGMA * (3 - 2 * on_ground)),
-                (logs - glimpses)[glimpsed] / (2 * LOG_DEPTH_SIGMA),
+            stature = logs - log_typical - log_statures
+            # There are children but no giants, so only shortness may be an outlier.
+            doubtful = (
+                floor_errors(up, level),
+                *footprint_errors(up, level, logs),
+                np.nan_to_num(logs - glimpses) / (2 * LOG_DEPTH_SIGMA),
                 stature[~told].clip(max=0) / LOG_STATURE_SIGMA,
             )
-            errors = np.concatenate(uncertain)
-            cauchy = 2 * np.sign(errors) * np.sqrt(np.log1p(errors**2 / 4))
-            # There are children but no giants, so only shortness may be an outlier.
-            statures = np.where(told, stature / 0.001, stature.clip(0) / LOG_STATURE_SIGMA)
-            weak = [(x[2] - level) / 10, (x[3] - head_log_size) / head_sigma]
-            return np.concatenate([cauchy, x[:2] / UP_SIGMA, statures, weak])
+            firm = (
+                x[:2] / UP_SIGMA,
+                np.where(told, stature / 0.001, stature.clip(0) / LOG_STATURE_SIGMA),
+                [(level - prior_level) / 10, (log_typical - head_log_size) / head_sigma],
+            )
+            errors = np.concatenate(doubtful)
+            return np.concatenate([2 * np.sign(errors) * np.sqrt(np.log1p(errors**2 / 4)), *firm])
 
-        start = np.r_[np.zeros(2), level, self.log_typical, log_sizes[free]]
+        start = np.r_[np.zeros(2), prior_level, self.log_typical, log_sizes[free]]
         if self.version and self.found:
             start[:3] = *(tangents @ self.up), self.level
         x = least_squares(residuals, start, method="lm", xtol=1e-4, ftol=1e-5).x
@@ -202,6 +175,51 @@ class Ground:
         for index, log_size in zip(np.flatnonzero(free), x[4:]):
             people[index].log_size = float(log_size)
         self.version += 1
+
+    def _known_heights(self) -> dict[int, float]:
+        by_id = {person: height for person, height in self.heights.items() if person is not None}
+        if None in self.heights and self.people:
+            by_id.setdefault(max(self.people, key=lambda p: self.people[p].prominence), self.heights[None])
+        return by_id
+
+    def _floor_terms(self, prior_up: Array) -> tuple[float, Callable[[Array, float], Array]]:
+        """The level by the scene head alone, and how far its floors are from a plane, in standard deviations."""
+        pairs = np.array([(v.floor, v.camera) for v in self.views if v.floor is not None]).reshape(-1, 2, 3)
+        floors, self.found = pairs[:, 0], len(pairs) > 0
+        sigmas = 0.08 * ((pairs[:, 1] - floors) @ prior_up).clip(0.1) * max(len(floors) / 4, 1) ** 0.5
+        level = np.median(floors @ prior_up) if self.found else min(view.lowest @ prior_up for view in self.views)
+        return float(level), lambda up, level: (floors @ up - level) / sigmas
+
+    def _footprint_terms(
+        self, ids: list[int], prior_up: Array
+    ) -> tuple[bool, Callable[[Array, float, Array], tuple[Array, ...]]]:
+        """Whether anybody stood on the ground, and the footprints' errors for an up, a level and log sizes."""
+        places = {key: place for key, place in self.places.items() if key[0] in ids}
+        owner = np.array([ids.index(key[0]) for key in places], int)
+
+        def column(name: str, *shape: int) -> Array:
+            return np.array([getattr(place, name) for place in places.values()]).reshape(-1, *shape)
+
+        cameras, to_soles, leans = column("camera", 3), column("to_sole", 3), column("lean", 3)
+        scene_log_sizes, on_ground, seconds = column("log_size"), column("on_ground"), column("seconds")
+        weights = seconds / (seconds + 0.5)
+        # One person's errors repeat from place to place, so together they count for little more than one.
+        shares = np.sqrt(weights / np.bincount(owner, weights)[owner].clip(0.2))
+        height_sigmas = 0.02 + 0.03 * abs(to_soles @ prior_up)
+        height_weights = self.found * np.sqrt(shares * (2 * weights).clip(0.2) * on_ground) / height_sigmas
+        size_weights = shares / (LOG_DEPTH_SIGMA * (3 - 2 * on_ground))
+        # One view shows only whether somebody leans sideways.
+        sideways = unit(np.cross(to_soles, leans)) * (shares * (leans @ prior_up > 0.75) / LEAN_SIGMA)[:, None]
+
+        def errors(up: Array, level: float, log_sizes: Array) -> tuple[Array, ...]:
+            heights = (cameras @ up - level) / np.exp(log_sizes[owner]) + to_soles @ up
+            return heights * height_weights, sideways @ up, (log_sizes[owner] - scene_log_sizes) * size_weights
+
+        return bool(weights @ on_ground > 0.02), errors
+
+    def correctable(self, heights: Array) -> Array:
+        """One where a height above the ground could be an earlier estimate's error; zero on another storey."""
+        return np.exp(-((heights / math.exp(self.log_typical)) ** 6))
 
     def similarity(self, soles: Array) -> Similarity:
         """`odom` to world: the first camera is above the origin and looks towards -Z.

@@ -11,10 +11,10 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from scipy.special import expit
 
+from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
 
 SIDE = 256
-_building = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,22 @@ class PosePrior:
     def __init__(self, path: Path) -> None:
         self.model = path.read_bytes()
         self._local = threading.local()
-        self._runner()
+        # LiteRT announces its first delegate on standard error, from C++, and has no switch for that.
+        stderr = os.dup(2)
+        try:
+            with Path(os.devnull).open("w") as null:
+                os.dup2(null.fileno(), 2)
+            self._runner()
+        except (ValueError, RuntimeError) as error:
+            raise Unicon3rError(f"{path} is damaged: delete it and run again") from error
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
     def _runner(self) -> Interpreter:
         if not hasattr(self._local, "runner"):
-            with _building, open(os.devnull, "w") as null:  # noqa: PTH123
-                # LiteRT announces its delegate on standard error, from C++, and has no switch for that.
-                stderr = os.dup(2)
-                os.dup2(null.fileno(), 2)
-                try:
-                    self._local.runner = Interpreter(model_content=self.model, num_threads=1)
-                    self._local.runner.allocate_tensors()
-                finally:
-                    os.dup2(stderr, 2)
-                    os.close(stderr)
+            self._local.runner = Interpreter(model_content=self.model, num_threads=1)
+            self._local.runner.allocate_tensors()
             self._local.outputs = {d["name"]: d["index"] for d in self._local.runner.get_output_details()}
             self._local.input = self._local.runner.get_input_details()[0]["index"]
         return self._local.runner
