@@ -128,7 +128,7 @@ class Fitter:
                     tolerance,
                 ),
                 (self.bones @ x @ facing - bones, J_bones, bone_weights, tolerance),
-                *self._standing(x, J, up_cam, self.feet @ visibility),
+                *self._standing(x, J, up_cam, float(self.feet @ visibility)),
             ]
             H, gradient = np.diag(np.r_[np.full(3, 0.3), np.full(66, 1.0 + inertia)]), np.zeros(69)
             for misses, jacobian, weights, limit in terms:

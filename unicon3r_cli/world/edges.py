@@ -39,5 +39,5 @@ def without_specks(valid: Array, depth: Array) -> Array:
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     joined = valid & (cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, cross) < MAX_JOINED_STEP)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(joined.astype(np.uint8), connectivity=4)
-    large = joined & (stats[labels, cv2.CC_STAT_AREA] > MIN_ISLAND * valid.size)
+    large = joined & (stats[:, cv2.CC_STAT_AREA].take(labels.astype(int)) > MIN_ISLAND * valid.size)
     return valid & (cv2.dilate(large.astype(np.uint8), cross) > 0)

@@ -11,6 +11,8 @@ from unicon3r_cli.geometry import Array
 
 LOWER = np.arange(33) >= LANDMARK["left_hip"]
 TELLING = (both("shoulder", "elbow", "wrist"), both("hip", "knee", "ankle", "toe"))
+SWAPS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], bool)
+"""What may have been swapped: the upper body, the lower, or both."""
 MAX_CREDIT, HALF_SWAP_COST = 2.0, 6
 """Seconds for which continuity may overrule the prior, since it could be the earlier frames that were wrong.
 One half of the body is never swapped for long, so that spends the credit faster."""
@@ -23,36 +25,36 @@ class Sides:
 
     def __init__(self) -> None:
         self.time, self.across = -math.inf, np.zeros((33, 2))
-        self.credit = np.zeros(2)
+        self.credit, self.reversed = 0.0, False
 
     def __call__(self, time: float, sighting: Sighting) -> Sighting:
-        swap, elapsed = np.zeros(2, bool), time - self.time
+        swap, elapsed = SWAPS[0], time - self.time
         if elapsed < 0.35:
-            now = _across(sighting)
-            kept, crossed = (
-                np.array([np.linalg.norm(sign * now[half] - self.across[half], axis=1).mean() for half in TELLING])
-                for sign in (1, -1)
-            )
-            if crossed.sum() < 0.6 * kept.sum() and (crossed < 1.2 * kept).all() and self._torso_turned(now):
-                swap[:] = True
-            else:
-                swap = (crossed < 0.5 * kept) & (kept - crossed > PASSING_SPEED * elapsed)
-            spent = np.where(swap, 1 if swap.all() else HALF_SWAP_COST, -2) * elapsed
-            self.credit = (self.credit - spent).clip(0, MAX_CREDIT)
-            swap &= self.credit.min() > 0 if swap.all() else self.credit > 0
+            swap = self._likeliest(_across(sighting), elapsed)
+            self.credit += elapsed * (-1 if swap.all() else -HALF_SWAP_COST if swap.any() else 2)
+            swap, self.credit = swap & (self.credit > 0), min(max(self.credit, 0), MAX_CREDIT)
         if swap.any():
             source = np.where(swap[LOWER.astype(int)], OTHER_SIDE, np.arange(33))
             # Swapping both halves is mistaking front for back, which also mirrors depth.
             points = sighting.points[source] * [1, 1, -1 if swap.all() else 1]
             pixels, visibility = sighting.pixels[source], sighting.visibility[source]
             sighting = replace(sighting, pixels=pixels, points=points, visibility=visibility, swapped=True)
-        self.time, self.across = time, _across(sighting)
+        # A short memory, so that one muddled frame does not decide the next.
+        share = 1 - math.exp(-elapsed / 0.04) if self.credit else 1
+        self.time, self.reversed = time, bool(swap.all())
+        self.across += share * (_across(sighting) - self.across)
         return sighting
 
-    def _torso_turned(self, across: Array) -> bool:
-        """Whether the shoulders changed sides by more than those of somebody seen in profile do."""
-        now, before = across[LANDMARK["left_shoulder"]], self.across[LANDMARK["left_shoulder"]]
-        return bool(now @ before < -(0.15**2))
+    def _likeliest(self, across: Array, elapsed: float) -> Array:
+        kept, crossed = (
+            np.array([np.linalg.norm(sign * across[half] - self.across[half], axis=1).mean() for half in TELLING])
+            for sign in (1, -1)
+        )
+        # In profile, arms and legs pass each other all at once. Only the shoulders tell that from a reversal.
+        turned = across[LANDMARK["left_shoulder"]] @ self.across[LANDMARK["left_shoulder"]] < -(0.15**2)
+        passing = PASSING_SPEED * (elapsed + 0.04)
+        doubts = [0, passing, passing, 0 if self.reversed else 0.05 if turned else math.inf]
+        return SWAPS[(np.where(SWAPS, crossed, kept).sum(1) + doubts).argmin()]
 
 
 def _across(sighting: Sighting) -> Array:
