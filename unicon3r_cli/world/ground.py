@@ -125,7 +125,9 @@ class Ground:
         return footprint.camera + self.size(person) * footprint.to_sole
 
     def is_on_ground(self, person: int, footprint: Footprint) -> bool:
-        tolerance = (0.025 + 0.055 * footprint.on_ground) * (self.size(person) + abs(footprint.camera @ self.up - self.level))
+        tolerance = (0.025 + 0.055 * footprint.on_ground) * (
+            self.size(person) + abs(footprint.camera @ self.up - self.level)
+        )
         return self.found and abs(self.sole(person, footprint) @ self.up - self.level) < tolerance
 
     def solve(self) -> None:

@@ -8,7 +8,6 @@ from unicon3r_cli.geometry import Array, invert, project, rays, rigid, skew, to_
 
 PIXEL_SIGMA, LOG_DEPTH_SIGMA, TILT_SIGMA = 1.0, 0.25, 0.05
 ITERATIONS = 5
-TRUST = 1
 
 
 @dataclass
@@ -155,7 +154,7 @@ def adjust(lens: Lens, nodes: list[Node], ids: Array, points: Array) -> Array:
         lens.values = np.clip(lens.values + step[-3:], [-0.7, -0.05, -0.05], [1.4, 0.05, 0.05])
 
     # Windows overlap, so each adds only its share of what it knows about the lens.
-    lens.certainty += (1 / covariance.diagonal()[-3:] - lens.certainty).clip(0) / count * TRUST
+    lens.certainty += (1 / covariance.diagonal()[-3:] - lens.certainty).clip(0) / count
     for node, T_odom_cam, bend in zip(nodes[1:], invert(T[1:]), bends[1:]):
         node.T_odom_cam, node.bend = T_odom_cam, bend
     points = points.copy()

@@ -35,6 +35,8 @@ def displacement(before: Array, after: Array, pixels: Array) -> float:
 
 
 def _there_and_back(before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:
+    # Flow assumes that brightness is constant, and auto-exposure sees to it that it is not.
+    before = cv2.addWeighted(before, 1, before, 0, float(after.mean() - before.mean()))
     there, found = _lucas_kanade(before, after, pixels, 3)
     back, found_back = _lucas_kanade(after, before, there, 3)
     inside = pixel_index(there, after.shape)[1]
@@ -45,16 +47,16 @@ def follow(before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:
     """Where each pixel went, and whether it was found."""
     if not len(pixels):
         return pixels, np.zeros(0, bool)
-    # Flow assumes that brightness is constant, and auto-exposure sees to it that it is not.
-    before = cv2.convertScaleAbs(before, beta=after.mean() - before.mean())
-    there, found = _there_and_back(before, after, pixels)
-    if found.mean() < 0.7 and (H := _homography(before, after)) is not None:
-        warped = cv2.warpPerspective(before, H, (after.shape[1], after.shape[0]), borderMode=cv2.BORDER_REPLICATE)
-        guess = cv2.perspectiveTransform(pixels[None] - 0.5, H)[0] + 0.5
-        there_too, found_too = _there_and_back(warped, after, guess)
-        if found_too.sum() > found.sum():
-            return there_too, found_too
-    return there, found
+    attempts = [_there_and_back(before, after, pixels)]
+    if attempts[0][1].mean() < 0.7 and (H := _homography(before, after)) is not None:
+        attempts.append(follow_through(H, before, after, pixels))
+    return max(attempts, key=lambda attempt: attempt[1].sum())
+
+
+def follow_through(H: Array, before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:
+    """As `follow`, for pictures that a homography brings roughly into line."""
+    warped = cv2.warpPerspective(before, H, (after.shape[1], after.shape[0]), borderMode=cv2.BORDER_REPLICATE)
+    return _there_and_back(warped, after, cv2.perspectiveTransform(pixels[None] - 0.5, H)[0] + 0.5)
 
 
 def _homography(before: Array, after: Array) -> Array | None:

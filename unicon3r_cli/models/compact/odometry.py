@@ -13,6 +13,7 @@ from unicon3r_cli.geometry import (
     pixel_index,
     rays,
     resize_intrinsics,
+    to_axis_angle,
     to_matrix,
     transform,
     unit,
@@ -20,6 +21,7 @@ from unicon3r_cli.geometry import (
 from unicon3r_cli.imaging import resize_like, spread
 from unicon3r_cli.models.compact import flow
 from unicon3r_cli.models.compact.bundle import Lens, Node, adjust, locate
+from unicon3r_cli.models.compact.revisit import Revisits
 
 SIDE = 640
 """The longer side of the pictures that odometry works on."""
@@ -30,6 +32,8 @@ FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 CREEP_RATE, MAX_CREEP = 1.5, 5.0
 """Pixels a second, and in all, that a fixed camera may creep: tripods sag and stabilisers wander."""
 MIN_POINTS = 12
+REVISITING = 0.5
+"""The share of its disagreement with a past view that the window gives up at a keyframe. More would jolt."""
 ANCHORING = 0.03
 """The share of its disagreement with the scene head, on scale and up, that the window gives up at each keyframe."""
 PATIENCE = 0.4
@@ -52,7 +56,7 @@ class Odometry:
         self.has_moved, self.creep = False, 0.0
         self.nodes: list[Node] = []
         self.point_ids, self.points = np.zeros(0, int), np.zeros((0, 3))
-        self.next_id = 0
+        self.next_id, self.revisits = 0, Revisits(self.lens)
         self.up = np.zeros(3)
         """The sum of every keyframe's guess."""
         # The corners being followed, and the picture in which the camera last moved.
@@ -87,6 +91,8 @@ class Odometry:
         ):
             return True  # something covers much of the picture, and the rest is where it was
         self.flow = self.lens.flow(self.pixels[found], pixels, seconds)
+        if not self.has_moved and self.tracked_at == self.keyed_at:  # it was already moving at the first keyframe
+            self.nodes[-1].flow = self.flow
         T_odom_cam, errors = locate(
             self.lens.K, self.T_odom_cam, self._points(ids), self.lens.steadied(pixels, self.flow)
         )
@@ -124,7 +130,7 @@ class Odometry:
             node.bend[2] = np.median(self._excess(node))
             self.nodes = [*self.nodes[1 - WINDOW :], node]
             self.points = adjust(self.lens, self.nodes, self.point_ids, self.points)
-            self._resist_drift(view.up_cam)
+            self._resist_drift(view.up_cam, self.revisits.look_up(self.nodes, gray, people))
             self.T_odom_cam = node.T_odom_cam
             local = self._parallax_correction(node, view.depth.shape)
         else:  # nothing links this frame to the last, so trust the head to keep its scale
@@ -150,14 +156,19 @@ class Odometry:
             self.points[kept],
             transform(self.T_odom_cam, rays(self.lens.K, self.lens.steadied(new, self.flow)) * depths[:, None]),
         ]
+        self.revisits.remember(gray, node, self._points(self.ids))
         self.reference, self.keyed_at, self.tracked_at = gray, time, time
         return np.exp(correction).astype(np.float32)
 
-    def _resist_drift(self, up_cam: Array) -> None:
-        """The head is rough but does not drift, so scale and tilt the window a little its way, about the camera."""
+    def _resist_drift(self, up_cam: Array, T_odom_revisited: Array | None) -> None:
+        """Move the window towards what does not drift: a past view if there is one, and the head's scale and up."""
         T, log_scale = self.nodes[-1].T_odom_cam, -ANCHORING * self.nodes[-1].bend[2]
-        turn = to_matrix(ANCHORING * np.cross(T[:3, :3] @ up_cam, unit(self.up)))
-        nudge = Similarity(np.exp(log_scale), turn, T[:3, 3] - np.exp(log_scale) * turn @ T[:3, 3])
+        turn, place = ANCHORING * np.cross(T[:3, :3] @ up_cam, unit(self.up)), T[:3, 3]
+        if T_odom_revisited is not None:
+            turn = REVISITING * to_axis_angle(T_odom_revisited[:3, :3] @ T[:3, :3].T)
+            place = place + REVISITING * (T_odom_revisited[:3, 3] - place)
+        scale, rotation = np.exp(log_scale), to_matrix(turn)
+        nudge = Similarity(scale, rotation, place - scale * rotation @ T[:3, 3])
         self.points = nudge.points(self.points)
         for node in self.nodes:
             node.T_odom_cam = nudge.poses(node.T_odom_cam)
