@@ -90,7 +90,7 @@ def test_an_interrupt_exits_with_130_and_keeps_the_old_output(sample_clip, tmp_p
     (tmp_path / "out.glb").write_text("earlier")
     command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "--out", "out.glb"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr.readline().startswith("Frames")
+        assert any(line.startswith("Frames") for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130

@@ -9,7 +9,7 @@ from io import BytesIO
 import numpy as np
 from scipy.sparse import csr_array
 
-from unicon3r_cli.body.skeleton import PARENTS
+from unicon3r_cli.body.skeleton import BODY_JOINTS, PARENTS
 from unicon3r_cli.geometry import Array, to_matrix
 
 BODY_NAME = "anny-smplx-1"
@@ -71,6 +71,14 @@ class Body:
     def weights(self) -> csr_array:
         starts = np.arange(0, self.skin_joints.size + 1, 4)
         return csr_array((self.skin_weights.ravel(), self.skin_joints.ravel(), starts), (len(self.template), 55))
+
+    @cached_property
+    def vertex_joint(self) -> Array:
+        """(V): the joint that moves each vertex most, counting fingers as the wrist and the face as the head."""
+        joints = self.skin_joints[:, 0].astype(int)
+        while (joints >= BODY_JOINTS).any():
+            joints = np.where(joints >= BODY_JOINTS, PARENTS[joints], joints)
+        return joints
 
     def part(self, name: str) -> Array:
         """The vertices of a named part."""

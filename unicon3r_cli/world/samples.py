@@ -8,7 +8,7 @@ import numpy as np
 from unicon3r_cli.body.fit import Fit, Fitter
 from unicon3r_cli.body.landmarks import joint_confidence
 from unicon3r_cli.body.model import Body, skin
-from unicon3r_cli.body.skeleton import BODY_JOINTS, PARENTS
+from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import Evidence, Sighting
 from unicon3r_cli.geometry import Array, to_matrix, unit
 
@@ -65,9 +65,7 @@ class Sampler:
         to_pelvis = R_odom_cam @ self.fit.pelvis_cam
         to_vertices, confidence = around_pelvis(self.body, rotations) + to_pelvis, joint_confidence(sighting.visibility)
         lowest = int((to_vertices @ up).argmin())
-        joint = self.body.skin_joints[lowest, 0]
-        while joint >= BODY_JOINTS:
-            joint = PARENTS[joint]
+        joint = self.body.vertex_joint[lowest]
 
         seconds, stillness = 0.1, 0.5
         if elapsed < MAX_GAP_SECONDS:

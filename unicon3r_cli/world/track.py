@@ -83,14 +83,17 @@ class Track:
             lift = size * _last_centimetres(heights.min() / size, resting)
             pelvis, heights = pelvis + lift * up, heights + lift
 
-        distances = surface.distance(pelvis + offsets, 0.5 * size)
+        # A hidden limb is only a guess, and often runs through whatever hides it.
+        confidence = samples[int(abs(lags).argmin())].confidence
+        seen = confidence[self.body.vertex_joint] > 0.3
+        distances = np.where(seen, surface.distance(pelvis + offsets, 0.5 * size), np.inf)
         sole = pelvis + offsets[(offsets @ up).argmin()]
         return PersonState(
             person=self.person,
             pose=np.r_[to_axis_angle(rotations), np.zeros((55 - BODY_JOINTS, 3))].astype(np.float32),
             pelvis=pelvis,
             size=size,
-            confidence=samples[int(abs(lags).argmin())].confidence * (after == 0),
+            confidence=confidence * (after == 0),
             contact=contact_by_distance(np.where(abs(heights) < abs(distances), heights, distances) / size),
             sole=sole,
             sole_seen=sole_seen,
