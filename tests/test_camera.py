@@ -78,3 +78,9 @@ def test_noise_a_flash_and_a_passing_thing_do_not_move_a_fixed_camera(pictures, 
     frames[12][:] = 255
     result = unicon3r_cli.reconstruct(write_video(tmp_path / "still.mp4", frames))
     assert (result.T_world_cam == result.T_world_cam[0]).all()
+
+
+def test_a_camera_that_comes_back_is_where_it_started_and_sees_the_same_scene(pictures, result, tmp_path):
+    both_ways = unicon3r_cli.reconstruct(write_video(tmp_path / "back.mp4", pictures + pictures[::-1]))
+    assert np.linalg.norm(both_ways.T_world_cam[-1, :3, 3] - both_ways.T_world_cam[0, :3, 3]) < 0.06
+    assert len(both_ways.scene_points) < 1.5 * len(result.scene_points)

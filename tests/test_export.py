@@ -1,6 +1,7 @@
 import json
 import struct
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +108,14 @@ def test_the_result_file_has_the_documented_keys(demo_run, demo):
     assert list(stored["image_size"]) == [1768, 994]
     assert json.loads(str(stored["meta"]))["complete"]
     assert np.allclose(demo.body.joints(demo.pose, demo.translation, demo.shape), demo.joints, atol=1e-4)
+
+
+def test_a_stored_version_1_result_opens_whole(tmp_path):
+    path = Path(__file__).parent / "data" / "result_v1.npz"
+    result, stored = unicon3r_cli.load(path), np.load(path)
+    assert all(np.array_equal(getattr(result, key), stored[key]) for key in set(stored) - {"meta", "format_version"})
+    unicon3r_cli.save(result, tmp_path / "old.glb")
+    assert Player(tmp_path / "old.glb").vertices(0, 0.0)[:, 1].min() == pytest.approx(0, abs=0.02)
 
 
 def test_a_damaged_or_newer_result_says_so(demo_run, tmp_path):
