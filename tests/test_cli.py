@@ -16,6 +16,9 @@ def folder(tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("not a video")
     (tmp_path / "text.jpg").write_text("not a photo")
+    (tmp_path / "phone.HEIC").write_text("tiles")
+    write_video(tmp_path / "taken.mp4", [np.zeros((48, 64, 3), "u1")])
+    np.savez(tmp_path / "taken.npz", calibration=np.eye(3))
     (tmp_path / "nothing").mkdir()
     (tmp_path / "folder.glb").mkdir()
     with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
@@ -32,6 +35,8 @@ def folder(tmp_path):
         ("text.mp4", 1, "not a video"),
         ("text.jpg", 1, "not an image"),
         ("sound.wav", 1, "not a video"),
+        ("phone.HEIC", 1, "JPEG"),
+        ("taken.mp4", 1, "taken.npz exists"),
         ("nothing", 1, "no frames"),
         ("clip.mp4 --out scene.fbx", 2, ".glb"),
         ("clip.mp4 --out text.mp4/scene.glb", 1, "cannot write"),

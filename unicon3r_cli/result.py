@@ -72,8 +72,10 @@ class Result:
 
 
 def write_npz(result: Result, path: Path) -> None:
-    arrays = {name: value for name, value in vars(result).items() if value is not None}
-    arrays |= {"meta": json.dumps(result.meta), "format_version": FORMAT_VERSION}
+    # The version comes first, so that the file's first bytes tell what it is.
+    arrays = {"format_version": FORMAT_VERSION} | vars(result) | {"meta": json.dumps(result.meta)}
+    if result.vertices is None:
+        del arrays["vertices"]
     with path.open("wb") as file:
         np.savez_compressed(file, **arrays)
 

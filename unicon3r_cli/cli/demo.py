@@ -10,6 +10,6 @@ def demo(out: Out = None, device: Device = "auto", weights_dir: WeightsDir = Non
     from unicon3r_cli import export
     from unicon3r_cli.models.downloads import SAMPLE_CLIP, fetch
 
-    out = out or [Path("demo.glb"), Path("demo.npz"), Path("demo_preview.mp4")]
+    out = out or [*export.default_paths("demo"), Path("demo_preview.mp4")]
     export.check(out, None)
     reconstruct(fetch(SAMPLE_CLIP, weights_dir), out, device=device, weights_dir=weights_dir)

@@ -51,7 +51,7 @@ def reconstruct(
 
     began, heights = time.monotonic(), dict(map(_parse_height, height or []))
     stem = source.resolve().name if source.is_dir() else source.stem
-    outputs = list(dict.fromkeys(out or [Path(f"{stem}.glb"), Path(f"{stem}.npz")]))
+    outputs = list(dict.fromkeys(out or export.default_paths(stem)))
     export.check(outputs, source)
     with Meter() as meter:
         result = unicon3r_cli.reconstruct(

@@ -38,6 +38,17 @@ def check(paths: Sequence[Path], source: Path | None) -> None:
             raise Unicon3rError(f"cannot write {path}: {error.strerror}") from error
 
 
+def default_paths(stem: str) -> list[Path]:
+    """`<stem>.glb` and `<stem>.npz`. Nobody asked for these names, so they replace only our own earlier results."""
+    paths = [Path(f"{stem}.glb"), Path(f"{stem}.npz")]
+    for path, mark in zip(paths, (b'"generator":"unicon3r"', b"format_version.npy")):
+        if path.is_file():
+            with path.open("rb") as file:
+                if mark not in file.read(200):
+                    raise Unicon3rError(f"{path} exists and is not a unicon3r result: name the outputs with --out")
+    return paths
+
+
 def write(result: Result, path: Path, source: Path | None) -> None:
     check([path], source)
     try:

@@ -57,6 +57,8 @@ class Source:
             raise Unicon3rError(f"{self.path}: no such file or folder")
         if self.path.is_file() and self.path.stat().st_size == 0:
             raise Unicon3rError(f"{self.path} is empty")
+        if self.path.suffix.lower() in (".heic", ".heif"):  # FFmpeg would give one tile of it as if it were the whole
+            raise Unicon3rError(f"{self.path}: HEIC photos are not read; export it as JPEG")
         first = next(self.frames(), None)
         if first is None:
             limited = self.start > 0 or self.end is not None
