@@ -73,7 +73,7 @@ class Result:
 
 def write_npz(result: Result, path: Path) -> None:
     # The version comes first, so that the file's first bytes tell what it is.
-    arrays = {"format_version": FORMAT_VERSION} | vars(result) | {"meta": json.dumps(result.meta)}
+    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION} | vars(result) | {"meta": json.dumps(result.meta)}
     if result.vertices is None:
         del arrays["vertices"]
     with path.open("wb") as file:
