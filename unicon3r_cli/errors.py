@@ -1,5 +1,7 @@
 """The exceptions that mean "the user can fix this"."""
 
+from pathlib import Path
+
 
 class Unicon3rError(Exception):
     """A bad input, output or download. Its message is one line that names the cause."""
@@ -7,3 +9,7 @@ class Unicon3rError(Exception):
 
 class UsageError(Unicon3rError, ValueError):
     """An option that makes no sense."""
+
+
+def damaged_model(path: Path) -> Unicon3rError:
+    return Unicon3rError(f"{path} is damaged: delete it and run again")

@@ -5,7 +5,15 @@ Positions are in the odometry frame, `odom`: the first camera's axes, in a unit 
 
 from dataclasses import dataclass
 
-from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, project, rays, resize_intrinsics, transform
+from unicon3r_cli.geometry import (
+    Array,
+    invert,
+    map_rays,
+    pixel_index,
+    project,
+    resize_intrinsics,
+    transform,
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Keyframe:
 
     def directions(self, width: int, height: int) -> Array:
         """(height, width, 3) steps in `odom` for one unit of depth."""
-        return rays(resize_intrinsics(self.K, width, height), pixel_grid(width, height)) @ self.T_odom_cam[:3, :3].T
+        return map_rays(self.K, width, height) @ self.T_odom_cam[:3, :3].T
 
     def points(self, depth: Array) -> Array:
         """A depth map of any size, as points in `odom`."""

@@ -89,6 +89,11 @@ def pixel_grid(width: int, height: int) -> Array:
     return np.stack(np.meshgrid(np.arange(width) + 0.5, np.arange(height) + 0.5), -1)
 
 
+def map_rays(K: Array, width: int, height: int) -> Array:
+    """(height, width, 3) rays through the cells of a map, of any size, that covers the camera's picture."""
+    return rays(resize_intrinsics(K, width, height), pixel_grid(width, height))
+
+
 def pixel_index(pixels: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array]:
     """The (rows, columns) of an image nearest to (..., 2) pixels, and which pixels are inside it."""
     x, y = pixels[..., 0], pixels[..., 1]

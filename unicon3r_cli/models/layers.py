@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.errors import Unicon3rError, damaged_model
 from unicon3r_cli.geometry import Array
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
@@ -31,7 +31,7 @@ def read_tensors(path: Path, device: torch.device) -> dict[str, Tensor]:
     try:
         return load_file(path, str(device))
     except SafetensorError as error:
-        raise Unicon3rError(f"{path} is damaged: delete it and run again") from error
+        raise damaged_model(path) from error
 
 
 def image_tensor(rgb: Array, width: int, height: int, device: torch.device) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 
-from unicon3r_cli.geometry import Array, pixel_grid, rays, resize_intrinsics, unit
+from unicon3r_cli.geometry import Array, map_rays, unit
 from unicon3r_cli.training.scenes import Scene
 from unicon3r_cli.training.stage import GROUND, PERSON
 from unicon3r_cli.training.textures import BLURS, SIDE
@@ -146,7 +146,7 @@ def _dot(a: Array, b: Array) -> Array:
 
 
 def _directions(K: Array, T_world_cam: Array, width: int, height: int) -> Array:
-    directions_cam = rays(resize_intrinsics(K, width, height), pixel_grid(width, height)).reshape(-1, 3)
+    directions_cam = map_rays(K, width, height).reshape(-1, 3)
     return (directions_cam @ T_world_cam[:3, :3].T).astype(np.float32)
 
 

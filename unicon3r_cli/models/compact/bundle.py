@@ -40,6 +40,10 @@ class Lens:
         """Where the pixels would be if the whole picture were taken at once."""
         return pixels - self.smear(pixels, flow) @ self.values[1:]
 
+    def rays(self, pixels: Array, flow: Array) -> Array:
+        """The points at depth 1 behind pixels that were taken during `flow`."""
+        return rays(self.K, self.steadied(pixels, flow))
+
     def zoomed(self, K: Array) -> Array:
         return K * np.exp(self.log_zoom * np.array([1, 1, 0]))
 

@@ -9,7 +9,7 @@ from unicon3r_cli.geometry import (
     Array,
     Similarity,
     invert,
-    pixel_grid,
+    map_rays,
     pixel_index,
     rays,
     resize_intrinsics,
@@ -138,11 +138,7 @@ class Odometry:
             self.nodes = [node]
         self.up += self.T_odom_cam[:3, :3] @ view.up_cam
         height, width = view.depth.shape
-        correction = (
-            local
-            + self.lens.log_zoom
-            + rays(resize_intrinsics(self.lens.K_guess, width, height), pixel_grid(width, height)) @ node.bend
-        )
+        correction = local + self.lens.log_zoom + map_rays(self.lens.K_guess, width, height) @ node.bend
 
         new = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5), self.pixels)
         cells = pixel_index(new, gray.shape)[0]
@@ -154,7 +150,7 @@ class Odometry:
         self.point_ids = np.r_[self.point_ids[kept], new_ids]
         self.points = np.r_[
             self.points[kept],
-            transform(self.T_odom_cam, rays(self.lens.K, self.lens.steadied(new, self.flow)) * depths[:, None]),
+            transform(self.T_odom_cam, self.lens.rays(new, self.flow) * depths[:, None]),
         ]
         self.revisits.remember(gray, node, self._points(self.ids))
         self.reference, self.keyed_at, self.tracked_at = gray, time, time

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from unicon3r_cli.geometry import Array, pinhole, pixel_grid, rays, unit
+from unicon3r_cli.geometry import Array, map_rays, pinhole, unit
 
 STIFFNESS = 40.0
 """How much a slope counts against a depth. Normals then decide shapes up to about its root, in cells."""
@@ -15,7 +15,7 @@ DISAGREEMENT = 0.012
 def straighten(log_depth: Array, normals: Array, relative_focal: float) -> tuple[Array, Array]:
     """The new log depth, and each cell's largest step in it that the normals do not explain."""
     height, width = log_depth.shape
-    directions = rays(pinhole(relative_focal * np.hypot(width, height), width, height), pixel_grid(width, height))
+    directions = map_rays(pinhole(relative_focal * np.hypot(width, height), width, height), width, height)
     cells = np.arange(log_depth.size).reshape(log_depth.shape)
     a, b = np.r_[cells[:, :-1].ravel(), cells[:-1].ravel()], np.r_[cells[:, 1:].ravel(), cells[1:].ravel()]
     directions, normals, depths = directions.reshape(-1, 3), normals.reshape(-1, 3), log_depth.ravel()

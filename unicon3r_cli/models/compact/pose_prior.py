@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from scipy.special import expit
 
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.errors import damaged_model
 from unicon3r_cli.geometry import Array
 
 SIDE = 256
@@ -78,7 +78,7 @@ class PosePrior:
                 os.dup2(null.fileno(), 2)
             self._runner()
         except (ValueError, RuntimeError) as error:
-            raise Unicon3rError(f"{path} is damaged: delete it and run again") from error
+            raise damaged_model(path) from error
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

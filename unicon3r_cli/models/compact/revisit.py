@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array, invert, pixel_index, project, rays, transform
+from unicon3r_cli.geometry import Array, invert, pixel_index, project, transform
 from unicon3r_cli.models.compact import flow
 from unicon3r_cli.models.compact.bundle import Lens, Node, locate
 
@@ -23,7 +23,7 @@ class PastView:
     """Of the node's points, before the lens's zoom. The lens may be better known by the time the view is used."""
 
     def points(self, lens: Lens) -> Array:
-        directions = rays(lens.K, lens.steadied(self.node.pixels, self.node.flow))
+        directions = lens.rays(self.node.pixels, self.node.flow)
         return transform(self.node.T_odom_cam, directions * self.depths[:, None] * np.exp(lens.log_zoom))
 
 
