@@ -7,9 +7,11 @@ import av
 import imageio_ffmpeg
 import numpy as np
 import pytest
+from golden import Golden
 from PIL import Image
 
 import unicon3r_cli
+from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.models.downloads import SAMPLE_CLIP, fetch
 
@@ -61,3 +63,22 @@ def walker_photo(sample_clip, tmp_path_factory):
     path = tmp_path_factory.mktemp("photo") / "walker.png"
     Image.fromarray(next(Source(sample_clip, start=4).frames()).rgb).save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def bodies(tmp_path_factory):
+    from standins import write_bodies
+
+    return Bodies(write_bodies(tmp_path_factory.mktemp("bodies")))
+
+
+@pytest.fixture(scope="session")
+def miniature():
+    from standins import Miniature
+
+    return Miniature()
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return Golden()

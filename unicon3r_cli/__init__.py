@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.options import Options
+from unicon3r_cli.options import Export, NamedFormat, Options, Setup
 
 if TYPE_CHECKING:
     from unicon3r_cli.pipeline import Pipeline, Progress
@@ -29,16 +29,16 @@ def reconstruct(
     end: float | None = None,
     fps: float | None = None,
     vertices: bool = False,
-    device: str = "auto",
-    weights_dir: str | PathLike[str] | None = None,
+    refine: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **setup: Unpack[Setup],
 ) -> Result:
     """Reconstruct a video, a photo or a folder of frames. The options are those of `unicon3r reconstruct`.
 
     `height` is the most prominent person's stature in metres, or statures by person id.
     """
-    options = Options(focal, _heights(height), start, end, fps, vertices)
-    return _pipeline(device, weights_dir).run(Path(path), options, progress)
+    options = Options(focal, _heights(height), start, end, fps, vertices, refine)
+    return _pipeline(setup).run(Path(path), options, progress)
 
 
 def stream(
@@ -49,46 +49,63 @@ def stream(
     start: float = 0.0,
     end: float | None = None,
     fps: float | None = None,
-    device: str = "auto",
-    weights_dir: str | PathLike[str] | None = None,
+    **setup: Unpack[Setup],
 ) -> Generator[Result, None, None]:
     """A result for each frame, half a second behind the input: in the world as then known, and with no scene."""
-    return _pipeline(device, weights_dir).stream(Path(path), Options(focal, _heights(height), start, end, fps))
+    return _pipeline(setup).stream(Path(path), Options(focal, _heights(height), start, end, fps))
 
 
 def contact(
     path: str | PathLike[str],
     *,
     focal: float | None = None,
-    device: str = "auto",
-    weights_dir: str | PathLike[str] | None = None,
+    **setup: Unpack[Setup],
 ) -> Result:
     """Reconstruct one photo. The result has a row for each person, with `contact` and `part_contact`."""
     from unicon3r_cli.media.frames import check_photo
 
     check_photo(Path(path))
-    return reconstruct(path, focal=focal, device=device, weights_dir=weights_dir)
+    return reconstruct(path, focal=focal, **setup)
 
 
 def _heights(height: float | Mapping[int | None, float] | None) -> dict[int | None, float]:
     return {} if height is None else dict(height) if isinstance(height, Mapping) else {None: height}
 
 
-def _pipeline(device: str, weights_dir: str | PathLike[str] | None) -> Pipeline:
+def _pipeline(setup: Setup) -> Pipeline:
     from unicon3r_cli.pipeline import Pipeline
 
-    return Pipeline(device, None if weights_dir is None else Path(weights_dir))
+    return Pipeline(**setup)
 
 
-def save(result: Result, path: str | PathLike[str], *, source: str | PathLike[str] | None = None) -> None:
-    """Write a result in the format that the suffix names. A preview or a picture also needs the input, as `source`."""
+def save(
+    result: Result,
+    path: str | PathLike[str],
+    *,
+    source: str | PathLike[str] | None = None,
+    format: NamedFormat | None = None,
+    surface: bool = False,
+) -> list[Path]:
+    """Write a result in the format that the suffix or `format` names, and return the paths written.
+
+    A preview, a picture and a camera folder's images need the input, as `source`.
+    """
     from unicon3r_cli import export
 
-    export.write(result, Path(path), None if source is None else Path(source))
+    how, source = Export(format, surface), None if source is None else Path(source)
+    export.check([Path(path)], source, how)
+    return export.write(result, Path(path), source, how)
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Read a result file (.npz)."""
+def load(path: str | PathLike[str], *, body: str | PathLike[str] | None = None) -> Result:
+    """Read a result file (.npz). With `body`, an SMPL-X file, its people are put in that; a result that was made with
+    one needs it again to give meshes."""
     from unicon3r_cli import result
 
-    return result.load(path)
+    stored = result.load(path)
+    if body is None:
+        return stored
+    from unicon3r_cli.body.licensed import read_body
+    from unicon3r_cli.world.dress import wearing
+
+    return wearing(stored, read_body(Path(body)))

@@ -11,5 +11,9 @@ class UsageError(Unicon3rError, ValueError):
     """An option that makes no sense."""
 
 
+class ModelError(Unicon3rError):
+    """A model that cannot be fetched or loaded."""
+
+
 def damaged_model(path: Path) -> Unicon3rError:
     return Unicon3rError(f"{path} is damaged: delete it and run again")

@@ -3,6 +3,7 @@
 Positions are in the odometry frame, `odom`: the first camera's axes, in a unit that is only roughly a metre.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,9 @@ from unicon3r_cli.geometry import (
     transform,
 )
 
+BODY_DOUBT = 0.2
+"""The likely error of an `Estimate`'s distance from the camera, over that distance."""
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -34,6 +38,22 @@ class Sighting:
     """(33) in [0, 1]."""
     swapped: bool = False
     """Left and right were put back, so the depths in `points` are less sure."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One person in one frame, from a model that gives whole bodies."""
+
+    person: int
+    rotations: Array
+    """(55, 3, 3): the pelvis in the camera's frame, then each joint in its parent."""
+    head_cam: Array
+    size: float
+    """Odometry units for each metre of the average body."""
+    shape: Array
+    """SMPL-X's ten betas and ten expression coefficients."""
+    contact: Array | None = None
+    """(V) chances, if the model predicts them."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +136,7 @@ class Evidence:
     time: float
     K: Array
     T_odom_cam: Array
-    people: list[Sighting]
+    people: Sequence[Sighting | Estimate]
     keyframe: Keyframe
     """The latest one."""
     is_keyframe: bool

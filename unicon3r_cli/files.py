@@ -15,3 +15,15 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch = Path(folder) / f"partial{path.suffix}"
         yield scratch
         scratch.replace(path)
+
+
+@contextmanager
+def atomic_files(folder: Path) -> Iterator[Path]:
+    """Give a scratch folder, and move its files into `folder` if the block succeeds. Other files there are kept."""
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unicon3r-", dir=folder.parent) as scratch:
+        yield Path(scratch)
+        for path in [path for path in Path(scratch).rglob("*") if path.is_file()]:
+            (target := folder / path.relative_to(scratch)).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.geometry import Array, pixel_grid, pixel_index, project, rays
 
 
 def resize(image: Array, width: int, height: int) -> Array:
@@ -30,6 +30,11 @@ def sample(image: Array, pixels: Array) -> Array:
         return image[0, :0]
     x, y = (pixels - 0.5).astype(np.float32).T[:, None]
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
+
+
+def seen_through(image: Array, K: Array, other_K: Array, width: int, height: int) -> Array:
+    """The nearest pixels, for the same camera with other intrinsics."""
+    return image[pixel_index(project(K, rays(other_K, pixel_grid(width, height))), image.shape)[0]]
 
 
 def spread(values: Array, weights: Array, reach: float, doubt: float) -> Array:

@@ -3,8 +3,36 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
+from typing import Literal, TypedDict, get_args
 
 from unicon3r_cli.errors import UsageError
+
+ModelName = Literal["compact", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
+NamedFormat = Literal["amass", "colmap", "nerfstudio"]
+Precision = Literal["fp32", "bf16"]
+
+
+class Setup(TypedDict, total=False):
+    """Which models run, and where. These are the command's options of the same names."""
+
+    device: str
+    weights_dir: str | PathLike[str] | None
+    model: ModelName
+    checkpoint: str | PathLike[str] | None
+    body: str | PathLike[str] | None
+    precision: Precision | None
+    contact: bool
+
+
+@dataclass(frozen=True)
+class Export:
+    format: NamedFormat | None = None
+    surface: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *get_args(NamedFormat)):
+            raise UsageError(f"{self.format!r} is not one of {', '.join(get_args(NamedFormat))}")
 
 
 @dataclass(frozen=True)
@@ -16,6 +44,7 @@ class Options:
     end: float | None = None
     fps: float | None = None
     vertices: bool = False
+    refine: bool = False
 
     def __post_init__(self) -> None:
         if self.focal is not None and not 50 <= self.focal <= 100_000:

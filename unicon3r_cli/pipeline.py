@@ -5,23 +5,35 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
+from itertools import tee
 from logging import getLogger
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, get_args
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from unicon3r_cli.body.model import BODY_NAME, STATURE, default_body
+from unicon3r_cli.body.licensed import read_body
+from unicon3r_cli.body.model import STATURE, default_body
+from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
-from unicon3r_cli.media.frames import CutShort, Source
-from unicon3r_cli.options import Options
+from unicon3r_cli.media.frames import CutShort, Frame, Source
+from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
+from unicon3r_cli.options import ModelName, Options, Precision
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import Result
 from unicon3r_cli.world.assemble import assemble
-from unicon3r_cli.world.world import World
+from unicon3r_cli.world.dress import dressed
+from unicon3r_cli.world.given import MetricGround
+from unicon3r_cli.world.ground import Ground
+from unicon3r_cli.world.refine.cameras import revised
+from unicon3r_cli.world.refine.placement import placed
+from unicon3r_cli.world.world import FrameState, World
 
 if TYPE_CHECKING:
     from unicon3r_cli.models.compact.model import CompactModel
+    from unicon3r_cli.models.human3r.model import Human3r
     from unicon3r_cli.models.motion.model import MotionModel
 
 log = getLogger(__name__)
@@ -36,55 +48,151 @@ class Progress:
     """In the latest frame."""
 
 
+class Footage(Protocol):
+    """Frames from somewhere other than a file, with `Source`'s methods."""
+
+    name: str
+
+    def check(self) -> int | None: ...
+
+    def frames(self) -> Generator[Frame, None, None]: ...
+
+
 OnProgress = Callable[[Progress], None] | None
+OnFrame = Callable[[Result], None] | None
+"""Given what `stream` would give."""
 
 
 class Pipeline:
     """Serves any number of inputs. Models load on first use: torch takes seconds, so a bad input fails first."""
 
-    def __init__(self, device: str = "auto", weights_dir: Path | None = None) -> None:
-        self.device, self.weights_dir = device, weights_dir
+    def __init__(
+        self,
+        device: str = "auto",
+        weights_dir: str | PathLike[str] | None = None,
+        model: ModelName = "compact",
+        checkpoint: str | PathLike[str] | None = None,
+        body: str | PathLike[str] | None = None,
+        precision: Precision | None = None,
+        contact: bool = True,
+    ) -> None:
+        for value, choices in ((model, get_args(ModelName)), (precision or "fp32", get_args(Precision))):
+            if value not in choices:
+                raise UsageError(f"{value!r} is not one of {', '.join(choices)}")
+        if model == "compact" and (checkpoint or precision):
+            raise UsageError("--checkpoint and --precision are for the Human3R models: name one with --model")
+        if checkpoint and not contact:
+            raise UsageError("--checkpoint adds the contact pathway, so it cannot go with --no-contact")
+        self.device, self.weights_dir = device, None if weights_dir is None else Path(weights_dir)
+        self.name, self.checkpoint, self.precision, self.contact = model, checkpoint, precision, contact
+        self.body = None if body is None else read_body(Path(body))
 
     @cached_property
-    def model(self) -> "CompactModel":
-        from unicon3r_cli.models.compact.model import CompactModel
+    def model(self) -> "CompactModel | Human3r":
+        if self.name == "compact":
+            from unicon3r_cli.models.compact.model import CompactModel
 
-        return CompactModel(self.device, self.weights_dir)
+            return CompactModel(self.device, self.weights_dir)
+        checkpoint = fetch_checkpoint(str(self.checkpoint)) if self.checkpoint else None
+        path = fetch_human3r(self.name, self.weights_dir)
+        from unicon3r_cli.models.human3r.model import Human3r
+        from unicon3r_cli.models.human3r.network import Network
+
+        network = Network.stored(path, self.device, self.precision == "bf16")
+        return Human3r(network, checkpoint, self.body, align=self.motion is not None)
 
     @cached_property
-    def motion(self) -> "MotionModel":
+    def motion(self) -> "MotionModel | None":
         from unicon3r_cli.models.motion.model import MotionModel
 
-        return MotionModel(self.weights_dir)
+        return MotionModel(self.weights_dir) if self.contact and not self.checkpoint else None
 
-    def run(self, path: Path, options: Options, progress: OnProgress = None) -> Result:
+    def load(self) -> None:
+        """Now, and not on first use."""
+        try:
+            _ = self.model, self.motion
+        except Unicon3rError as error:
+            raise ModelError(str(error)) from error
+
+    def run(
+        self, path: Path | Footage, options: Options, progress: OnProgress = None, on_frame: OnFrame = None
+    ) -> Result:
         evidence, meta = self._observe(path, options, progress)
         with closing(evidence):
-            return self.build(evidence, options, meta)
+            return self.build(evidence, options, meta, on_frame)
 
     def stream(self, path: Path, options: Options) -> Generator[Result, None, None]:
         """A result for each frame, in the world as it is then known, and without the scene."""
         evidence, meta = self._observe(path, options, None)
-        world = World(default_body(), self.motion, dict(options.heights))
+        world = self._world(options)
         with closing(evidence):
             for frame in world.follow(evidence):
-                yield assemble([frame], world, _described(world, options, meta), with_scene=False)
+                yield self._result([frame], world, options, meta, whole=False)
 
-    def build(self, evidence: Iterable[Evidence], options: Options, meta: dict[str, Any]) -> Result:
+    def build(
+        self, evidence: Iterable[Evidence], options: Options, meta: dict[str, Any], on_frame: OnFrame = None
+    ) -> Result:
         """Everything after the model: any source of evidence can go through here."""
-        world = World(default_body(), self.motion, dict(options.heights))
-        frames = list(world.follow(evidence))
+        world, frames, (evidence, kept) = self._world(options), [], tee(evidence) if options.refine else (evidence, ())
+        for frame in world.follow(evidence):
+            frames.append(frame)
+            if on_frame:
+                on_frame(self._result([frame], world, options, meta, whole=False))
+        if options.refine and world.camera_moved:
+            # The scene and the ground are built anew. The people stay as the camera saw them.
+            path, world = np.array([frame.T_odom_cam for frame in frames]), self._world(options)
+            again = list(world.follow(revised(list(kept), path, options.focal is not None)))
+            frames = [frame.moved(new.T_odom_cam) for frame, new in zip(frames, again)]
         for person in _unused_heights(world):
             found = "nobody" if person is None else f"no person {person}"
             log.warning("The height given was not used: %s was found", found)
-        result = assemble(frames, world, _described(world, options, meta))
+        result = self._result(frames, world, options, meta, whole=True)
         return result.with_vertices() if options.vertices else result
 
+    def _world(self, options: Options) -> World:
+        ground = Ground if self.name == "compact" else MetricGround
+        return World(default_body(), self.motion, ground(dict(options.heights)))
+
+    def _result(
+        self, frames: list[FrameState], world: World, options: Options, meta: dict[str, Any], whole: bool
+    ) -> Result:
+        heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
+        meta = meta | {
+            "version": version("unicon3r"),
+            "body": {"name": world.body.name, "sha256": world.body.sha256},
+            "contact": "checkpoint" if self.checkpoint else "motion decoder" if self.contact else "none",
+            "options": asdict(options) | {"heights": heights},
+            "camera": "moving" if world.camera_moved else "fixed",
+            "guessed": self._guessed(world, options),
+        }
+        result = assemble(frames, world, meta, whole)
+        result = placed(result) if options.refine and whole else result
+        if self.body is None:
+            return result
+        shapes = np.reshape([state.shape for frame in frames for state in frame.people], (-1, 20))
+        return dressed(result, self.body, shapes, world.as_given)
+
+    def _guessed(self, world: World, options: Options) -> dict[str, str]:
+        ground, guessed, metric = world.ground, {}, self.name != "compact"
+        if options.focal is None:
+            source = "pointmap" if metric else "look and lines" + world.camera_moved * ", and the camera's motion"
+            guessed["focal"] = f"from the first frame's {source}"
+        if len(_unused_heights(world)) == len(options.heights):
+            source = f"people taken to be {STATURE:.2f} m tall" if ground.people else "the look of the scene"
+            guessed["scale"] = "from Human3R's pointmap" if metric else f"from {source}"
+        if metric and self.body is None and ground.people:
+            guessed["stature"] = f"fitted to the masked pointmap; {STATURE:.2f} m for anybody never seen whole"
+        if not ground.found and ground.first_place is None:
+            bottom = "under unseen feet" if ground.people else "the bottom of the scene"
+            guessed["floor"] = f"none was seen, so y = 0 is {bottom}"
+        return guessed
+
     def _observe(
-        self, path: Path, options: Options, progress: OnProgress
+        self, path: Path | Footage, options: Options, progress: OnProgress
     ) -> tuple[Generator[Evidence, None, None], dict[str, Any]]:
-        source = Source(path, options.start, options.end, options.fps)
-        total, meta = source.check(), {"model": self.model.name, "source": path.name, "complete": True}
+        source = Source(path, options.start, options.end, options.fps) if isinstance(path, Path) else path
+        total, meta = source.check(), {"model": self.name, "source": path.name, "complete": True}
+        self.load()
 
         def observed() -> Generator[Evidence, None, None]:
             # Decoding, the networks and the world each get a thread. The world's matrices are too small to share out.
@@ -108,23 +216,3 @@ class Pipeline:
 def _unused_heights(world: World) -> list[int | None]:
     people = world.ground.people
     return [person for person in world.ground.heights if not people or (person is not None and person not in people)]
-
-
-def _described(world: World, options: Options, meta: dict[str, Any]) -> dict[str, Any]:
-    ground, guessed = world.ground, {}
-    if options.focal is None:
-        guessed["focal"] = "from the first frame's look and lines" + world.camera_moved * ", and the camera's motion"
-    if len(_unused_heights(world)) == len(options.heights):
-        people = f"from people taken to be {STATURE:.2f} m tall"
-        guessed["scale"] = people if ground.people else "from the look of the scene"
-    if not ground.found and ground.first_place is None:
-        bottom = "under unseen feet" if ground.people else "the bottom of the scene"
-        guessed["floor"] = f"none was seen, so y = 0 is {bottom}"
-    heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
-    return meta | {
-        "version": version("unicon3r"),
-        "body": {"name": BODY_NAME, "sha256": world.body.sha256},
-        "options": asdict(options) | {"heights": heights},
-        "camera": "moving" if world.camera_moved else "fixed",
-        "guessed": guessed,
-    }

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -11,10 +12,21 @@ from typing import Any
 import numpy as np
 
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.errors import Unicon3rError, UsageError
 from unicon3r_cli.geometry import Array
 
 FORMAT_VERSION = 1
+ROW_FIELDS: tuple[str, ...] = (
+    "frame",
+    "person",
+    "pose",
+    "translation",
+    "shape",
+    "joints",
+    "joint_confidence",
+    "contact",
+)
+ROW_FIELDS += ("part_contact", "vertices")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +55,8 @@ class Result:
     scene_axes: Array
     faces: Array
     vertices: Array | None = None
+    own_body: Body | None = None
+    """The user's licensed one, which is not stored in the file."""
 
     def __repr__(self) -> str:
         return f"Result({len(self.time)} frames, {len(self.people)} people, {len(self.scene_points)} scene points)"
@@ -53,9 +67,12 @@ class Result:
 
     @property
     def body(self) -> Body:
-        if self.meta["body"]["sha256"] != default_body().sha256:
-            raise Unicon3rError(f"this result needs the body {self.meta['body']['name']}, which this version lacks")
-        return default_body()
+        body, needed = self.own_body or default_body(), self.meta["body"]
+        if needed["sha256"] != body.sha256:
+            if needed["name"] == "smplx":
+                raise Unicon3rError("this result needs the SMPL-X file that it was made with, given as its body")
+            raise Unicon3rError(f"this result needs the body {needed['name']}, not {body.name}")
+        return body
 
     def rows_at(self, frame: int) -> range:
         return range(*np.searchsorted(self.frame, [frame, frame + 1]))
@@ -63,6 +80,26 @@ class Result:
     def mesh(self, row: int) -> Array:
         """(V, 3) world vertices of one row."""
         return self.body.vertices(self.pose[row], self.translation[row], self.shape[row])
+
+    def only(self, people: Sequence[int]) -> "Result":
+        """With the other people left out."""
+        if unknown := sorted(set(people) - set(self.people)):
+            raise UsageError(
+                f"there is no person {unknown[0]}; the ids are {', '.join(map(str, self.people)) or 'none'}"
+            )
+        rows = np.isin(self.person, people)
+        return replace(self, **{name: x[rows] for name in ROW_FIELDS if (x := getattr(self, name)) is not None})
+
+    def contact_places(self, rows: Array) -> Array:
+        """(rows, P, 3): where each part touches, for some of one person's rows."""
+        body, shape = self.body, self.shape[rows[0]]
+        bones, basis = body.bones(self.pose[rows], self.translation[rows], shape), body.basis(shape)
+        places = []
+        for part in map(body.part, body.part_names):
+            weights = self.contact[np.ix_(rows, part)] + np.float32(1e-3)
+            means = weights @ basis[part] / weights.sum(1, keepdims=True)
+            places.append(np.einsum("rck,rk->rc", bones.reshape(len(rows), 3, -1), means))
+        return np.stack(places, 1)
 
     def with_vertices(self) -> "Result":
         vertices = np.empty((*self.contact.shape, 3), np.float32)
@@ -74,6 +111,7 @@ class Result:
 def write_npz(result: Result, path: Path) -> None:
     # The version comes first, so that the file's first bytes tell what it is.
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION} | vars(result) | {"meta": json.dumps(result.meta)}
+    del arrays["own_body"]
     if result.vertices is None:
         del arrays["vertices"]
     with path.open("wb") as file:
@@ -86,7 +124,9 @@ def load(path: str | PathLike[str]) -> Result:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             if (version := int(stored["format_version"])) > FORMAT_VERSION:
                 raise Unicon3rError(f"{path} has format version {version}: upgrade unicon3r to read it")
-            arrays = {field.name: stored[field.name] for field in fields(Result) if field.name in stored}
+            arrays: dict[str, Any] = {
+                field.name: stored[field.name] for field in fields(Result)[:-1] if field.name in stored
+            }
         return Result(json.loads(str(arrays.pop("meta"))), **arrays)
     except OSError as error:
         raise Unicon3rError(f"cannot read {path}: {error.strerror}") from error

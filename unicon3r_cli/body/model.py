@@ -52,26 +52,29 @@ def skin(rest_vertices: Array, rest_joints: Array, weights: Array | csr_array, R
     return np.einsum("vij,vj->vi", blended, np.c_[rest_vertices, np.ones(len(blended))])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Body:
+    name: str
     sha256: str
     template: Array
-    """(V, 3), with the soles at y = 0."""
+    """(V, 3). The default body's soles are at y = 0."""
     vertex_directions: Array
     """(V, 3, B) change for one unit of each shape coefficient."""
     joint_template: Array
     joint_directions: Array
     faces: Array
     skin_joints: Array
-    """(V, 4): no more influences than every glTF reader supports."""
+    """(V, 4 or more), the strongest first."""
     skin_weights: Array
     vertex_part: Array
     """(V) indices into `part_names`."""
     part_names: Array
+    pose_directions: Array | None = None
+    """(3 V, 54 x 9) change for each entry of the joints' rotations."""
 
     @cached_property
     def weights(self) -> csr_array:
-        starts = np.arange(0, self.skin_joints.size + 1, 4)
+        starts = np.arange(0, self.skin_joints.size + 1, self.skin_joints.shape[1])
         return csr_array((self.skin_weights.ravel(), self.skin_joints.ravel(), starts), (len(self.template), 55))
 
     @cached_property
@@ -108,12 +111,32 @@ class Body:
         """(..., 55, 3) positions, for any batch of (..., 55, 3) poses."""
         return forward_kinematics(self.rest_joints(shape), to_matrix(pose))[1] + translation[..., None, :]
 
+    def bones(self, pose: Array, translation: Array, shape: Array) -> Array:
+        """(N, 3, 55, 4) transforms from the rest pose. With `basis`, they skin many poses in one product."""
+        rest = self.rest_joints(shape)
+        rotations, joints = forward_kinematics(rest, to_matrix(pose))
+        offsets = (joints + translation[:, None])[..., None] - rotations @ rest[..., None]
+        return np.ascontiguousarray(np.concatenate([rotations, offsets], -1).swapaxes(1, 2), np.float32)
+
+    def basis(self, shape: Array) -> Array:
+        """(V, 55 x 4). It leaves out `pose_directions`."""
+        rest = np.c_[self.rest_vertices(shape), np.ones(len(self.template))]
+        return (self.weights.toarray()[..., None] * rest[:, None]).reshape(len(rest), -1).astype(np.float32)
+
+    def lowest(self, pose: Array, translation: Array, shape: Array) -> Array:
+        """(N) heights of the lowest vertex."""
+        heights, basis = self.bones(pose, translation, shape)[:, 1].reshape(len(pose), -1), self.basis(shape)
+        return np.concatenate([(x @ basis.T).min(1) for x in np.array_split(heights, len(pose) // 500 + 1)])
+
     def vertices(self, pose: Array, translation: Array, shape: Array) -> Array:
         """(V, 3) positions for one (55, 3) pose."""
-        return skin(self.rest_vertices(shape), self.rest_joints(shape), self.weights, to_matrix(pose)) + translation
+        rest, rotations = self.rest_vertices(shape), to_matrix(pose)
+        if self.pose_directions is not None:
+            rest = rest + (self.pose_directions @ (rotations[1:] - np.eye(3)).astype(np.float32).ravel()).reshape(-1, 3)
+        return skin(rest, self.rest_joints(shape), self.weights, rotations) + translation
 
 
 @cache
 def default_body() -> Body:
     data = (files("unicon3r_weights") / f"{BODY_NAME}.npz").read_bytes()
-    return Body(hashlib.sha256(data).hexdigest(), **np.load(BytesIO(data)))
+    return Body(BODY_NAME, hashlib.sha256(data).hexdigest(), **np.load(BytesIO(data)))

@@ -31,3 +31,6 @@ for _child in range(1, BODY_JOINTS):
 def mirrored(name: str) -> str:
     """The name of the same thing on the other side of the body."""
     return name.replace("left", "right") if "left" in name else name.replace("right", "left")
+
+
+OTHER_JOINT = np.array([JOINT[mirrored(name)] for name in JOINT_NAMES])

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from unicon3r_cli.cli.display import printable, say, show_table
-from unicon3r_cli.cli.options import AsJson, Device, Focal, WeightsDir
-from unicon3r_cli.errors import Unicon3rError, UsageError
-from unicon3r_cli.options import Options
+from unicon3r_cli.cli.options import AsJson, BodyFile, Checkpoint, Device, Focal, Model, PrecisionName, WeightsDir
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.options import Export, Options
 
 if TYPE_CHECKING:
     from unicon3r_cli.result import Result
@@ -31,28 +31,26 @@ def contact(
     ] = None,
     as_json: AsJson = False,
     focal: Focal = None,
+    model: Model = "compact",
+    checkpoint: Checkpoint = None,
+    body: BodyFile = None,
+    precision: PrecisionName = None,
     device: Device = "auto",
     weights_dir: WeightsDir = None,
 ) -> None:
     """Say which parts of each person in a photo touch the scene, and how surely."""
-    from unicon3r_cli import export
+    from unicon3r_cli import batch
     from unicon3r_cli.media.frames import check_photo
     from unicon3r_cli.pipeline import Pipeline
 
-    outputs = {image: [Path(str(path).replace("{stem}", image.stem)) for path in out or []] for image in images}
-    paths = [path for paths in outputs.values() for path in dict.fromkeys(paths)]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise UsageError("two photos would be written to one file: put {stem} in --out, and give them different names")
-    for image in outputs:
+    for image in images:
         check_photo(image)
-        export.check(paths, image)
-
-    options, pipeline, failures = Options(focal), Pipeline(device, weights_dir), 0
-    for image, paths in outputs.items():
+    jobs, failures = batch.plan(images, out or [], Options(focal), Export()), 0
+    pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision)
+    for image, job in ((job.source, job) for job in jobs):
         try:
-            result = pipeline.run(image, options)
-            for path in paths:
-                export.write(result, path, image)
+            result, written = job.run(pipeline)
+            for path in written:
                 say(f"Wrote {path}")
         except Unicon3rError as error:
             say(f"error: {error}", "red")

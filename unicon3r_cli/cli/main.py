@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from unicon3r_cli.cli import bench, contact, demo, models, reconstruct, train
+from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
 from unicon3r_cli.errors import Unicon3rError, UsageError
 
@@ -15,6 +15,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(demo.demo)
 app.command()(reconstruct.reconstruct)
 app.command()(contact.contact)
+app.command()(export.export)
+app.command()(view.view)
 app.command()(bench.bench)
 app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")

@@ -2,27 +2,43 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.options import ModelName, NamedFormat, Precision
 
+
+def folder(help: str) -> Any:
+    return typer.Option(metavar="DIR", exists=True, file_okay=False, help=help)
+
+
+OUT_HELP = "A .glb, .npz, .bvh, .trc, .obj, .ply, .tum, .csv, .mp4 or .png to write. May repeat."
 Out = Annotated[
     list[Path] | None,
-    typer.Option("--out", "-o", metavar="PATH", help="A .glb, .npz, .ply, .mp4 or .png to write. May repeat."),
+    typer.Option("--out", "-o", metavar="PATH", help=OUT_HELP + " {stem} stands for the input's name."),
 ]
+FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that is an .npz (amass) or a folder.")]
+Surface = Annotated[bool, typer.Option("--surface", help="In GLB and PLY, the scene as a surface to collide with.")]
+ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, ...; auto takes CUDA where there is one.")
 ]
-WeightsDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="A folder to look in first for models.")
+WeightsDir = Annotated[Path | None, folder("A folder to look in first for models.")]
+Model = Annotated[ModelName, typer.Option(help="Human3R wants a GPU, and is for non-commercial use only.")]
+Checkpoint = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="From `train contact`: a file, its run's folder, or a Hub repository."),
 ]
+BodyFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Your licensed SMPL-X file, to use as the body.")]
+PrecisionName = Annotated[Precision | None, typer.Option(help="Of Human3R's arithmetic: fp32 unless you ask.")]
+NoContact = Annotated[bool, typer.Option("--no-contact", help="The model's own bodies, uncorrected, as a baseline.")]
+Refine = Annotated[bool, typer.Option("--refine", help="Then adjust the camera and placement over the whole clip.")]
 Focal = Annotated[float | None, typer.Option(metavar="PIXELS", help="The focal length, if you know it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
-TexturesDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Photographs of surfaces.")
-]
+TexturesDir = Annotated[Path | None, folder("Photographs of surfaces.")]
+BodiesDir = Annotated[Path | None, folder("Your licensed SMPL and SMPL-X files, which the labels need.")]
 
 
 def need_renderer() -> None:

@@ -1,26 +1,36 @@
 """`unicon3r reconstruct`."""
 
+import sys
 import time
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import unicon3r_cli
+from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say
-from unicon3r_cli.cli.options import Device, Focal, Out, WeightsDir
-from unicon3r_cli.errors import UsageError
+from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
+from unicon3r_cli.options import Export, Options, Setup
 
 if TYPE_CHECKING:
+    from unicon3r_cli.batch import Job
+    from unicon3r_cli.pipeline import Pipeline, Progress
     from unicon3r_cli.result import Result
 
 
 def reconstruct(
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", readable=False, help="A video, a photo or a folder of frames.")
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...", readable=False, help="Videos, photos, folders of frames, or - for standard input."
+        ),
     ],
-    out: Out = None,
-    focal: Focal = None,
+    out: options.Out = None,
+    format: options.FormatName = None,
+    surface: options.Surface = False,
+    focal: options.Focal = None,
     height: Annotated[
         list[str] | None,
         typer.Option(
@@ -33,35 +43,78 @@ def reconstruct(
         float | None, typer.Option(metavar="N", help="Use at most N frames a second. For a folder, its rate (30).")
     ] = None,
     vertices: Annotated[bool, typer.Option("--vertices", help="Keep every mesh vertex in the .npz.")] = False,
-    device: Device = "auto",
-    weights_dir: WeightsDir = None,
+    refine: options.Refine = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a line of JSON for each frame, as it is done.")
+    ] = False,
+    skip_done: Annotated[bool, typer.Option("--skip-done", help="Pass over inputs whose outputs exist.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share the inputs out over a Ray cluster.")] = None,
+    model: options.Model = "compact",
+    checkpoint: options.Checkpoint = None,
+    body: options.BodyFile = None,
+    precision: options.PrecisionName = None,
+    no_contact: options.NoContact = False,
+    device: options.Device = "auto",
+    weights_dir: options.WeightsDir = None,
 ) -> None:
     """Reconstruct the people, camera, scene and contacts. Without --out, writes <stem>.glb and <stem>.npz here."""
-    from unicon3r_cli import export
+    from unicon3r_cli import batch, export
+    from unicon3r_cli.pipeline import Pipeline
 
-    began, heights = time.monotonic(), dict(map(_parse_height, height or []))
-    stem = source.resolve().name if source.is_dir() else source.stem
-    outputs = list(dict.fromkeys(out or export.default_paths(stem)))
-    export.check(outputs, source)
+    asked = Options(focal, dict(map(_parse_height, height or [])), start, end, fps, vertices, refine)
+    setup = Setup(device=device, weights_dir=weights_dir, model=model, checkpoint=checkpoint, body=body)
+    setup.update({"precision": precision, "contact": not no_contact})
+    if format and not out:
+        raise UsageError("--format needs --out")
+    jobs, pipeline = batch.plan(sources, out or export.default_paths, asked, Export(format, surface)), Pipeline(**setup)
+    if ray and (as_json or not all(job.file for job in jobs)):
+        raise UsageError("--ray works on files, so it cannot go with --json or standard input")
+    waiting, failures = [job for job in jobs if not (skip_done and job.is_done())], 0
+    if len(waiting) < len(jobs):
+        say(f"{len(jobs) - len(waiting)} of {len(jobs)} are done already")
+    stdout = sys.stdout
+    outcomes = batch.on_ray(waiting, setup, ray) if ray and waiting else _here(waiting, pipeline, as_json)
+    for job, outcome in outcomes:
+        if isinstance(outcome, str):
+            say(
+                f"error: {outcome}"
+                if str(job.source) in outcome or len(jobs) == 1
+                else f"error: {job.source}: {outcome}",
+                "red",
+            )
+            failures += 1
+        for path in () if isinstance(outcome, str) else outcome:
+            say(f"Wrote {path}") if as_json else typer.echo(path, stdout)
+    if failures and len(jobs) > 1:
+        say(f"{failures} of {len(jobs)} inputs failed", "red")
+    raise typer.Exit(bool(failures))
+
+
+def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tuple["Job", list[Path] | str]]:
+    for number, job in enumerate(jobs, 1):
+        if len(jobs) > 1:
+            say(f"{job.source} ({number} of {len(jobs)})")
+        try:
+            yield job, _run(job, pipeline, as_json)
+        except (UsageError, ModelError):  # these would fail every input alike
+            raise
+        except Unicon3rError as error:
+            yield job, str(error)
+
+
+def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> list[Path]:
+    from unicon3r_cli.export.lines import json_line
+
+    def show(progress: "Progress") -> None:
+        meter.show("Frames", progress.frames, progress.total, "FPS", _count(progress.people, "person", "people"))
+
+    began, numbers = time.monotonic(), count()
     with Meter() as meter:
-        result = unicon3r_cli.reconstruct(
-            source,
-            focal=focal,
-            height=heights,
-            start=start,
-            end=end,
-            fps=fps,
-            vertices=vertices,
-            device=device,
-            weights_dir=weights_dir,
-            progress=lambda p: meter.show("Frames", p.frames, p.total, "FPS", _count(p.people, "person", "people")),
+        result, written = job.run(
+            pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None
         )
-        for done, path in enumerate(outputs):
-            meter.show("Writing", done, len(outputs))
-            unicon3r_cli.save(result, path, source=source)
     _summarise(result, time.monotonic() - began)
-    for path in outputs:
-        typer.echo(path)
+    return written
 
 
 def _parse_height(text: str) -> tuple[int | None, float]:

@@ -10,9 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from unicon3r_cli.cli.display import Meter, say
-from unicon3r_cli.cli.options import Device, TexturesDir, need_renderer
+from unicon3r_cli.cli.options import BodiesDir, Device, Model, TexturesDir, WeightsDir, folder, need_renderer
+from unicon3r_cli.errors import UsageError
 
-app = typer.Typer(no_args_is_help=True, help="Train the networks that ship with unicon3r.")
+app = typer.Typer(no_args_is_help=True, help="Train our networks, or the contact pathway inside Human3R.")
 RunDir = Annotated[Path, typer.Option(metavar="DIR", help="The run's folder. Run again to resume.")]
 StartFrom = Annotated[
     Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Weights to go on from.")
@@ -26,6 +27,9 @@ class Switch(StrEnum):
     geometry = "geometry"
     momentum = "momentum"
     refinement = "refinement"
+
+
+Without = Annotated[list[Switch] | None, typer.Option(help="A part of the contact pathway to leave out. May repeat.")]
 
 
 @app.command()
@@ -48,16 +52,12 @@ def scene(
 @app.command()
 def motion(
     out: RunDir = Path("runs/motion"),
-    mocap: Annotated[
-        Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="AMASS-style or BVH motion.")
-    ] = None,
+    mocap: Annotated[Path | None, folder("AMASS-style or BVH motion.")] = None,
     textures: TexturesDir = None,
-    takes: Annotated[int, typer.Option(min=4, help="Motions of 5 s to make; each takes 1 MB.")] = 1600,
-    videos: Annotated[int, typer.Option(min=2, help="Videos to render and measure the evidence's errors on.")] = 112,
-    steps: Annotated[int, typer.Option(min=1, help="Training steps of 64 stretches of motion.")] = 3600,
-    without: Annotated[
-        list[Switch] | None, typer.Option(help="A part of the contact pathway to leave out. May repeat.")
-    ] = None,
+    takes: Annotated[int, typer.Option(min=4, help="Motions of 5 s to make; each takes 2 MB.")] = 1600,
+    videos: Annotated[int, typer.Option(min=2, help="Takes to film and run the pose prior on.")] = 600,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps of 64 stretches of motion.")] = 8000,
+    without: Without = None,
     start_from: StartFrom = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -66,24 +66,64 @@ def motion(
     need_renderer()
     from unicon3r_cli.training.motion import Recipe, train
 
-    left_out = tuple(sorted({switch.value for switch in without or []}))
     _run(
         train,
         out,
-        Recipe(takes, videos, steps, seed, _full(mocap), _full(textures), _full(start_from), left_out),
+        Recipe(takes, videos, steps, seed, _full(mocap), _full(textures), _full(start_from), _names(without)),
         device,
     )
+
+
+@app.command()
+def contact(
+    model: Model,
+    out: RunDir = Path("runs/contact"),
+    rich: Annotated[Path | None, folder("RICH, with its train and val splits.")] = None,
+    bedlam: Annotated[Path | None, folder("BEDLAM, to mix in equally.")] = None,
+    bodies: BodiesDir = None,
+    synthetic: Annotated[bool, typer.Option("--synthetic", help="Train on videos that we render instead.")] = False,
+    clips: Annotated[int, typer.Option(min=2, help="How many to render.")] = 2000,
+    epochs: Annotated[int, typer.Option(min=1, help="Each has a clip for every recording.")] = 100,
+    batch: Annotated[int, typer.Option(min=1, help="Clips at once, in each process.")] = 4,
+    accumulation: Annotated[int, typer.Option(min=1, help="Batches to a step.")] = 2,
+    frames: Annotated[int, typer.Option(min=1, help="In a clip.")] = 4,
+    side: Annotated[int, typer.Option(min=64, max=512, help="The pictures' longer side.")] = 512,
+    learning_rate: Annotated[float, typer.Option(min=0, help="At its peak.")] = 1e-5,
+    without: Without = None,
+    start_from: StartFrom = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights_dir: WeightsDir = None,
+) -> None:
+    """Train the contact pathway inside a frozen Human3R, for --checkpoint. Prints its held-out errors, as JSON."""
+    if model == "compact" or Switch.contact in (without or []):
+        raise UsageError("this trains contact inside a Human3R model; for the rest, see `unicon3r train motion`")
+    if (rich or bedlam) if synthetic else not (rich and bodies):
+        raise UsageError("give --rich and --bodies, with --bedlam if you have it; or else --synthetic")
+    need_renderer()
+    from unicon3r_cli.training.contact import Recipe, train
+
+    paths = _full(weights_dir), _full(rich), _full(bedlam), _full(bodies)
+    sizes = clips * synthetic, epochs, batch, accumulation, frames, side
+    recipe = Recipe(model, *paths, *sizes, learning_rate, seed, _full(start_from), _names(without))
+    _run(train, out, recipe, device, f"--model {model} --checkpoint")
+
+
+def _names(switches: list[Switch] | None) -> tuple[str, ...]:
+    return tuple(sorted({switch.value for switch in switches or []}))
 
 
 def _full(path: Path | None) -> str | None:
     return str(path.resolve()) if path else None
 
 
-def _run(train: Callable[..., dict[str, float]], out: Path, recipe: Any, device: str) -> None:
+def _run(
+    train: Callable[..., dict[str, float]], out: Path, recipe: Any, device: str, option: str = "--weights-dir"
+) -> None:
     from unicon3r_cli.models.layers import choose_device
 
     with Meter() as meter:
         errors = train(out, recipe, choose_device(device), meter.show)
     if os.environ.get("RANK", "0") == "0":
-        say(f"Trained. To use it, add: --weights-dir {out}")
+        say(f"Trained. To use it, add: {option} {out}")
         typer.echo(json.dumps(errors))

@@ -1,27 +1,34 @@
 """The measures of the field, on arrays in metres. Each returns every value, so that a report can pool them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from unicon3r_cli.geometry import Array, Similarity
+from unicon3r_cli.geometry import Array, Similarity, invert, to_axis_angle
 
 CHUNK, PLANTED, GROUND_TOLERANCE = 100, 0.01, 0.005
+
+
+def mean_error(got: Array, want: Array) -> Array:
+    """Millimetres between (..., points, 3): MPJPE or PVE, if each body's pelvis has been taken away."""
+    return 1000 * np.linalg.norm(got - want, axis=-1).mean(-1)
 
 
 def _aligned_errors(got: Array, want: Array, frames: int | None = None) -> Array:
     """Each frame's mean distance, after one similarity fitted to the first of the (N, J, 3) frames."""
     similarity = Similarity.between(got[:frames].reshape(-1, 3), want[:frames].reshape(-1, 3))
-    return np.linalg.norm(similarity.points(got) - want, axis=-1).mean(-1)
+    return mean_error(similarity.points(got), want)
 
 
 def pa_mpjpe(got: Array, want: Array) -> Array:
     """Millimetres, after a similarity for each frame."""
-    return 1000 * np.concatenate([_aligned_errors(a[None], b[None]) for a, b in zip(got, want)])
+    return np.concatenate([_aligned_errors(a[None], b[None]) for a, b in zip(got, want)])
 
 
 def world_mpjpe(got: Array, want: Array, frames: int | None = None) -> Array:
     """Millimetres, after a similarity for each 100 frames: WA-MPJPE, or W-MPJPE if fitted to the first 2."""
     chunks = (slice(start, start + CHUNK) for start in range(0, len(got), CHUNK))
-    return 1000 * np.concatenate([_aligned_errors(got[chunk], want[chunk], frames) for chunk in chunks])
+    return np.concatenate([_aligned_errors(got[chunk], want[chunk], frames) for chunk in chunks])
 
 
 def rte(got: Array, want: Array) -> Array:
@@ -54,4 +61,21 @@ def contact_scores(got: Array, want: Array) -> dict[str, Array]:
         "precision": np.where(said, hits / said.clip(1), 1),
         "recall": np.where(true | ~said.astype(bool), hits / true.clip(1), 1),
         "f1": 2 * hits / (said + true).clip(1),
+    }
+
+
+def geodesic(got: Array, want: Array, distances: Callable[[Array, Array], Array]) -> float:
+    """The mean distance from each vertex said to touch to the nearest that does. An empty set is every vertex."""
+    return float(distances(got | ~got.any(), want | ~want.any()).mean())
+
+
+def camera_errors(got: Array, want: Array) -> dict[str, float]:
+    """Of (N, 4, 4) poses: RMS position error after a similarity, its scale, and the mean turn from the first frame."""
+    aligned = Similarity.between(got[:, :3, 3], want[:, :3, 3])
+    misses = np.linalg.norm(aligned.points(got[:, :3, 3]) - want[:, :3, 3], axis=1)
+    turns = to_axis_angle((invert(got) @ got[0] @ invert(want[0]) @ want)[:, :3, :3])
+    return {
+        "ate_cm": 100 * np.sqrt(np.mean(misses**2)),
+        "rotation_degrees": np.degrees(np.linalg.norm(turns, axis=1).mean()),
+        "scale_error": abs(1 / max(aligned.scale, 1e-3) - 1),
     }

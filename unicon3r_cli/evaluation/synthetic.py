@@ -1,23 +1,21 @@
 """The synthetic benchmark: seeded, rendered videos of motions and scenes that no training run can draw."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from unicon3r_cli.body.licensed import nearest_vertices
+from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
-from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation import metrics
-from unicon3r_cli.geometry import Array, invert, project, unit
+from unicon3r_cli.evaluation.matching import joint_pixels, matches
+from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, motion_values
+from unicon3r_cli.geometry import Array, invert, project, transform
 from unicon3r_cli.models.downloads import cache_folder
-from unicon3r_cli.options import Options
-from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import Result
 from unicon3r_cli.training.cameras import shoot
-from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.motions.repertoire import from_capture, synthesised
 from unicon3r_cli.training.sets.textures import Textures
 from unicon3r_cli.training.videos import Video, staged
@@ -28,28 +26,8 @@ KINDS = (
 )
 CAPTURED, SECONDS, SIZE = 8, 4.0, (400, 300)
 """Every second clip has a moving camera."""
-MEASURES = {
-    "recall": "Frames with the person found",
-    "other_support": "Frames with support other than the feet",
-    "f1": "Contact F1",
-    "precision": "  precision",
-    "contact_recall": "  recall",
-    "f1_feet": "  F1, feet",
-    "f1_hands": "  F1, hands",
-    "f1_seat": "  F1, seat",
-    "f1_knees": "  F1, knees",
-    "f1_threshold": "  F1 of a 5 cm threshold",
-    "f1_soles": "  F1 of soles always on",
-    "float_cm": "Float, cm",
-    "penetration_cm": "Penetration, cm",
-    "pa_mpjpe_mm": "PA-MPJPE, mm",
-    "wa_mpjpe_mm": "WA-MPJPE, mm",
-    "w_mpjpe_mm": "W-MPJPE, mm",
-    "rte_percent": "RTE, %",
-    "slide_mm": "Foot sliding, mm a frame",
-    "jitter": "Jitter, 10 m/s3",
-}
-Values = dict[str, Array]
+SHORTEST_PATH = 2.0
+"""Metres. A share of the path means nothing for somebody who stays put."""
 
 
 def clip(number: int, captured: list[Path], textures: Textures) -> Video:
@@ -69,53 +47,23 @@ def cached(video: Video) -> Path:
     return path
 
 
-def run(
-    pipeline: Pipeline, root: Path | None, limit: int | None, report: Callable[[str, int, int], None]
-) -> dict[str, Any]:
-    captured, textures, scores, clips = find_clips(root, "test") if root else [], Textures(), [], []
-    if root and not captured:
-        raise Unicon3rError(f"{root} has no motion in its test split, which is about one clip in ten")
-    numbers = range(len(KINDS) + CAPTURED * bool(captured))[:limit]
-    for number in numbers:
-        report("Clips", number, len(numbers))
-        video = clip(number, captured, textures)
-        scores.append(score(pipeline.run(cached(video), Options()), video))
-        clips.append({"motion": video.take.name, "camera": ("fixed", "moving")[number % 2]} | pooled(scores[-1:]))
-    return {"all": pooled(scores), "fixed": pooled(scores[::2]), "moving": pooled(scores[1::2]), "clips": clips}
-
-
-def pooled(scores: list[Values]) -> dict[str, float]:
-    """The mean of each measure over every frame that has it. A part's F1 is over all its vertices in all frames."""
-    figures = {}
-    for name in MEASURES:
-        if len(values := np.concatenate([score[name] for score in scores if name in score] or [np.zeros(0)])):
-            if values.ndim == 1:
-                figures[name] = round(float(values.mean()), 4)
-            elif values[:, 2].any():
-                figures[name] = round(float(2 * values[:, 0].sum() / values[:, 1:].sum()), 4)
-        elif name in ("float_cm", "penetration_cm") and any(name in score for score in scores):
-            figures[name] = 0.0
-    return figures
-
-
 def _matched(result: Result, video: Video) -> tuple[Array, Array]:
-    """Frames, and in each the row whose joints lie nearest the true ones in the picture, if within half a metre."""
-    got, want = (
-        x[:, :BODY_JOINTS] @ T[:, :3, :3].mT + T[:, None, :3, 3]
-        for x, T in (
-            (result.joints, invert(result.T_world_cam[result.frame])),
-            (video.take.motion.joints[result.frame], invert(video.shot.T_world_cam[result.frame])),
-        )
+    """The frames in which the person was found, and their rows."""
+    found = []
+    for frame, (T, joints) in enumerate(zip(invert(video.shot.T_world_cam), video.take.motion.joints)):
+        got, want = joint_pixels(result, frame)[:, :BODY_JOINTS], project(video.shot.K, transform(T, joints))
+        found += [(frame, result.rows_at(frame)[ours]) for ours in matches(got, want[None]).values()]
+    frames, rows = np.array(found, int).reshape(-1, 2).T
+    return frames, rows
+
+
+def score(result: Result, video: Video, by_order: bool = False) -> Values:
+    """With `by_order`, the result holds the one person, who need not be where the picture shows them."""
+    take, body, (frames, rows) = (
+        video.take,
+        default_body(),
+        (result.frame, np.arange(len(result.frame))) if by_order else _matched(result, video),
     )
-    pixels = np.linalg.norm(project(result.intrinsics[0], got) - project(video.shot.K, want), axis=-1)
-    misses = (pixels * want[..., 2]).mean(1) / video.shot.K[0, 0]
-    rows = np.argsort(misses)[: np.sum(misses < 0.5)]
-    frames, first = np.unique(result.frame[rows], return_index=True)
-    return frames, rows[first]
-
-
-def score(result: Result, video: Video) -> Values:
-    take, body, (frames, rows) = video.take, result.body, _matched(result, video)
     feet = np.r_[body.part("left_foot"), body.part("right_foot")]
     values = {
         "recall": np.isin(np.arange(len(take.time)), frames),
@@ -123,47 +71,29 @@ def score(result: Result, video: Video) -> Values:
     }
     if len(frames) < 4:
         return values
+    nearest = nearest_vertices(result.body, body)
     vertices, said, true = (
-        np.array([result.mesh(row) for row in rows]),
-        result.contact[rows] >= 128,
+        np.array([result.mesh(row)[nearest] for row in rows.tolist()]),
+        result.contact[rows][:, nearest] >= 128,
         take.contact[frames],
     )
 
     touching, scene = true.any(1), KDTree(result.scene_points)
-    scores = metrics.contact_scores(said[touching], true[touching])
-    values |= {"f1": scores["f1"], "precision": scores["precision"], "contact_recall": scores["recall"]}
+    values |= contact_values(said[touching], true[touching])
     near = scene.query(vertices, distance_upper_bound=0.05)[0] < np.inf
     for name, baseline in (("threshold", near), ("soles", np.broadcast_to(body.template[:, 1] < 0.025, true.shape))):
         values[f"f1_{name}"] = metrics.contact_scores(baseline[touching], true[touching])["f1"]
     knees = np.linalg.norm(abs(body.template) - body.joint_template[JOINT["left_knee"]], axis=1) < 0.13
     hands = np.r_[body.part("left_hand"), body.part("right_hand")]
     for name, part in {"feet": feet, "hands": hands, "seat": body.part("seat"), "knees": knees}.items():
-        values[f"f1_{name}"] = np.stack([x[:, part].sum(1) for x in (said & true, said, true)], 1)
+        hits, guesses, truths = (x[:, part].sum(1) for x in (said & true, said, true))
+        values[f"f1_{name}"] = np.c_[2 * hits, guesses + truths]
 
     standing = true[np.arange(len(frames)), take.motion.vertices[frames, :, 1].argmin(1)]
-    values["float_cm"], values["penetration_cm"] = (
-        100 * x for x in metrics.grounding(_heights(result, vertices[standing]))
-    )
-
+    values |= grounding_values(result, vertices[np.arange(len(frames)), vertices[..., 1].argmin(1)][standing])
     got, want = result.joints[rows, :BODY_JOINTS].astype(float), take.motion.joints[frames]
-    values |= {
-        "pa_mpjpe_mm": metrics.pa_mpjpe(got, want),
-        "wa_mpjpe_mm": metrics.world_mpjpe(got, want),
-        "w_mpjpe_mm": metrics.world_mpjpe(got, want, 2),
-    }
-    if np.linalg.norm(np.ptp(want[:, 0], axis=0)) > 2:  # a share of the path means nothing for somebody who stays put
-        values["rte_percent"] = metrics.rte(got[:, 0], want[:, 0])
-    run = max(np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) > 1) + 1), key=len)
     ankles = [JOINT[f"{side}_{name}"] for side in SIDES for name in ("ankle", "foot")]
-    slide = metrics.foot_sliding(got[run][:, ankles], want[run][:, ankles])
-    return values | {"slide_mm": slide, "jitter": metrics.jitter(got[run], take.fps)}
-
-
-def _heights(result: Result, bodies: Array) -> Array:
-    """Of each body's lowest vertex above the result's own level surfaces within 15 cm of it, where there are any."""
-    axes = result.scene_axes.astype(np.float32)
-    level = result.scene_points[abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.8]
-    lowest, heights = bodies[np.arange(len(bodies)), bodies[..., 1].argmin(1)], []
-    for point, near in zip(lowest, KDTree(level * [1, 0.25, 1]).query_ball_point(lowest * [1, 0.25, 1], 0.15)):
-        heights += [point[1] - np.median(level[near, 1])] if near else []
-    return np.array(heights)
+    values |= motion_values(frames, got, want, (got[:, ankles], want[:, ankles]), take.fps)
+    if np.linalg.norm(np.ptp(want[:, 0], axis=0)) <= SHORTEST_PATH:
+        values.pop("rte_percent", None)
+    return values | {"pa_mpjpe_mm": metrics.pa_mpjpe(got, want)}

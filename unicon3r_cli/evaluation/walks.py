@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array, Similarity, invert, map_rays, pixel_index, project, to_axis_angle, transform
+from unicon3r_cli.evaluation import metrics
+from unicon3r_cli.geometry import Array, invert, map_rays, pixel_index, project, transform
 from unicon3r_cli.result import Result
 from unicon3r_cli.training.videos import Video
 
@@ -13,15 +14,11 @@ NEAR = 6.0
 
 def camera_errors(result: Result, video: Video) -> dict[str, float]:
     got, want = result.T_world_cam, video.shot.T_world_cam
-    aligned = Similarity.between(got[:, :3, 3], want[:, :3, 3])
-    misses = np.linalg.norm(aligned.points(got[:, :3, 3]) - want[:, :3, 3], axis=1)
-    path = np.linalg.norm(np.diff(want[:, :3, 3], axis=0), axis=1).sum()
-    turns = to_axis_angle((invert(got) @ got[0] @ invert(want[0]) @ want)[:, :3, :3])
+    errors = metrics.camera_errors(got, want)
     return {
-        "ate_percent": 100 * np.sqrt(np.mean(misses**2)) / path,
-        "rotation_degrees": np.degrees(np.linalg.norm(turns, axis=1).mean()),
+        "ate_percent": errors.pop("ate_cm") / np.linalg.norm(np.diff(want[:, :3, 3], axis=0), axis=1).sum(),
+        **errors,
         "up_degrees": np.degrees(np.median(np.arccos((got[:, 1, :3] * want[:, 1, :3]).sum(1).clip(-1, 1)))),
-        "scale_error": abs(1 / aligned.scale - 1),
         "focal_error": abs(result.intrinsics[0, 0, 0] / video.shot.K[0, 0] - 1),
     }
 

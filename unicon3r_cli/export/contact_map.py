@@ -43,6 +43,7 @@ def _view(result: Result, row: int, name: str) -> Array:
     eye, person, pose = VIEWS[name], int(result.person[row]), np.zeros((55, 3))
     pose[JOINT["left_shoulder"], 2], pose[JOINT["right_shoulder"], 2] = -1.1, 1.1
     vertices = result.body.vertices(pose, np.zeros(3), 0 * result.shape[row])
+    vertices[:, 1] -= vertices[:, 1].min()
     image, T = np.full((HEIGHT, WIDTH, 3), BACKDROP, np.uint8), look_at(np.array(eye), np.array([0, 0.85, 0]))
     draw_bodies(image, result, {row: vertices}, Viewpoint(pinhole(2400, WIDTH, HEIGHT), T))
     _label(image, f"{person}: {name}", np.array([15, 30]), person)

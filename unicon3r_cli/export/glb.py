@@ -9,13 +9,14 @@ from scipy.spatial.transform import Rotation
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.gltf import LINE_STRIP, Gltf, linear
+from unicon3r_cli.export.surface import scene_surface
 from unicon3r_cli.geometry import Array, rigid, unit
 from unicon3r_cli.result import Result
 
 MARKER_RADIUS = 0.075
 
 
-def write_glb(result: Result, path: Path) -> None:
+def write_glb(result: Result, path: Path, surface: bool) -> None:
     gltf, times = Gltf(), result.time - result.time[0]
     # Readers round times as they like, so a switch falls between two frames and never on one.
     switches = gltf.accessor(np.r_[0, (times[1:] + times[:-1]) / 2])
@@ -27,8 +28,8 @@ def write_glb(result: Result, path: Path) -> None:
         if (result.part_contact[rows] > 0.5).any():
             marker = _marker(gltf) if marker is None else marker
             _add_contacts(gltf, result, rows, times, switches, marker)
-    if len(result.scene_points):
-        _add_scene(gltf, result)
+    if len((scene := scene_surface(result) if surface else _patches(result))[0]):
+        _add_scene(gltf, *scene)
     _add_camera(gltf, result, times)
     gltf.write(path)
 
@@ -59,14 +60,15 @@ def _add_person(gltf: Gltf, result: Result, rows: Array, keys: int, switches: in
     a, b, c = vertices[body.faces.T]
     normals = np.zeros_like(vertices)
     np.add.at(normals, body.faces, np.cross(b - a, c - a)[:, None])
+    weights = body.skin_weights[:, :4]  # no more than every reader supports
     mesh = gltf.mesh(
         name,
         gltf.material(name, colors.person_color(person), lit=True),
         body.faces,
         POSITION=vertices,
         NORMAL=unit(normals),
-        JOINTS_0=body.skin_joints,
-        WEIGHTS_0=body.skin_weights,
+        JOINTS_0=body.skin_joints[:, :4] * (weights > 0),
+        WEIGHTS_0=weights / weights.sum(1, keepdims=True),
     )
     unbind = gltf.accessor(rigid(np.tile(np.eye(3), (55, 1, 1)), -joints).mT)
     skin = gltf.add("skins", name=name, joints=nodes, skeleton=nodes[0], inverseBindMatrices=unbind)
@@ -84,12 +86,7 @@ def _marker(gltf: Gltf) -> int:
 def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, switches: int, marker: int) -> None:
     """A marker on each part while it touches. Vertex colours cannot be keyed in a way that Blender reads."""
     name, touching = f"person_{result.person[rows[0]]}", result.part_contact[rows] > 0.5
-    parts = {p: result.body.part(result.part_names[p]) for p in np.flatnonzero(touching.any(0))}
-    places = np.zeros((*touching.shape, 3))
-    for index in np.flatnonzero(touching.any(1)):
-        vertices, contact = result.mesh(rows[index]), result.contact[rows[index]]
-        for p in np.flatnonzero(touching[index]):
-            places[index, p] = np.average(vertices[parts[p]], 0, contact[parts[p]])
+    parts, places = np.flatnonzero(touching.any(0)), result.contact_places(rows)
     group = gltf.node(f"{name}_contact")
     for p in parts:
         node, on = gltf.node(f"{name}_contact_{result.part_names[p]}", group, mesh=marker), touching[:, p]
@@ -97,18 +94,19 @@ def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, switche
         gltf.animate(node, "scale", switches, _scales(result, rows[on]), "STEP")
 
 
-def _add_scene(gltf: Gltf, result: Result) -> None:
+def _patches(result: Result) -> tuple[Array, None, Array]:
     """A triangle over each point's patch: bare points do not render in Blender, and are specks elsewhere."""
     corners = np.array([[-0.75, -0.75], [1.5, -0.75], [-0.75, 1.5]], np.float32) @ result.scene_axes.astype(np.float32)
+    return (result.scene_points[:, None] + corners).reshape(-1, 3), None, np.repeat(result.scene_colors, 3, 0)
+
+
+def _add_scene(gltf: Gltf, vertices: Array, faces: Array | None, rgb: Array) -> None:
     table = np.rint(65535 * linear(np.arange(256))).astype(np.uint16)
-    rgba = table[np.c_[result.scene_colors, np.full(len(corners), 255)]]
-    mesh = gltf.mesh(
-        "scene",
+    material, rgba = (
         gltf.material("scene", np.full(3, 255), lit=False),
-        POSITION=(result.scene_points[:, None] + corners).reshape(-1, 3),
-        COLOR_0=np.repeat(rgba, 3, 0),
+        table[np.pad(rgb, [(0, 0), (0, 1)], constant_values=255)],
     )
-    gltf.node("scene", mesh=mesh)
+    gltf.node("scene", mesh=gltf.mesh("scene", material, faces, POSITION=vertices, COLOR_0=rgba))
 
 
 def _add_camera(gltf: Gltf, result: Result, times: Array) -> None:

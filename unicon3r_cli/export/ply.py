@@ -1,11 +1,12 @@
 """PLY: the scene as points, and a folder of the people's meshes, one file a frame."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from unicon3r_cli.export.colors import vertex_colors
+from unicon3r_cli.files import atomic_files
+from unicon3r_cli.geometry import Array
 from unicon3r_cli.result import Result
 
 
@@ -13,16 +14,16 @@ def people_folder(path: Path) -> Path:
     return path.resolve().with_name(f"{path.stem}_people")
 
 
-def write_scene(result: Result, path: Path) -> None:
+def write_points(points: Array, colors: Array, path: Path) -> None:
     import trimesh  # half a second that other formats need not pay
 
-    path.write_bytes(trimesh.PointCloud(result.scene_points, result.scene_colors).export(file_type="ply"))
+    path.write_bytes(trimesh.PointCloud(points, colors).export(file_type="ply"))
 
 
 def write_people(result: Result, folder: Path) -> None:
     import trimesh
 
-    with tempfile.TemporaryDirectory(prefix=".unicon3r-", dir=folder.parent) as scratch:
+    with atomic_files(folder) as scratch:
         for frame in np.unique(result.frame):
             rows = result.rows_at(frame)
             mesh = trimesh.Trimesh(
@@ -31,10 +32,7 @@ def write_people(result: Result, folder: Path) -> None:
                 vertex_colors=np.concatenate([vertex_colors(result.person[row], result.contact[row]) for row in rows]),
                 process=False,
             )
-            mesh.export(Path(scratch) / f"frame_{frame:06d}.ply")
+            mesh.export(scratch / f"frame_{frame:06d}.ply")
         # An earlier, longer run's frames must go. Anything else in the folder is the user's.
         for old in folder.glob("frame_" + "[0-9]" * 6 + ".ply"):
             old.unlink()
-        for new in Path(scratch).iterdir():
-            folder.mkdir(exist_ok=True)
-            new.replace(folder / new.name)

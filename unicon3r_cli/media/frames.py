@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from unicon3r_cli.errors import Unicon3rError, UsageError
 from unicon3r_cli.geometry import Array
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm")
-FOLDER_FPS = 30.0
+STANDARD_INPUT, FOLDER_FPS = Path("-"), 30.0
 MIN_SIDE, MAX_PIXELS = 32, 80_000_000
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
@@ -46,26 +47,31 @@ class Source:
     def frames(self) -> Generator[Frame, None, None]:
         size = None
         for frame in self._video_frames() if self._is_video else self._image_frames():
-            size = size or frame.rgb.shape
+            height, width, _ = size = size or frame.rgb.shape
+            if min(width, height) < MIN_SIDE or max(width, height) > 8 * min(width, height):
+                raise Unicon3rError(f"{self.path} is {width}x{height}: too small or too narrow to reconstruct")
             if frame.rgb.shape != size:
                 raise Unicon3rError(f"{self.path}: the picture changes size at {frame.time:.2f} s")
             yield frame
+        if size is None:
+            limited = self.start > 0 or self.end is not None
+            raise Unicon3rError(f"{self.path} has no frames" + limited * " between the start and end given")
 
     def check(self) -> int | None:
         """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
+        if self.path == STANDARD_INPUT:  # it can be read only once
+            if sys.stdin.isatty():
+                raise UsageError(
+                    "- reads a video from a pipe, as in: ffmpeg ... -f matroska - | unicon3r reconstruct -"
+                )
+            return None
         if not self.path.exists():
             raise Unicon3rError(f"{self.path}: no such file or folder")
         if self.path.is_file() and self.path.stat().st_size == 0:
             raise Unicon3rError(f"{self.path} is empty")
         if self.path.suffix.lower() in (".heic", ".heif"):  # FFmpeg would give one tile of it as if it were the whole
             raise Unicon3rError(f"{self.path}: HEIC photos are not read; export it as JPEG")
-        first = next(self.frames(), None)
-        if first is None:
-            limited = self.start > 0 or self.end is not None
-            raise Unicon3rError(f"{self.path} has no frames" + limited * " between the start and end given")
-        height, width = first.rgb.shape[:2]
-        if min(width, height) < MIN_SIDE or max(width, height) > 8 * min(width, height):
-            raise Unicon3rError(f"{self.path} is {width}x{height}: too small or too narrow to reconstruct")
+        height, width = next(self.frames()).rgb.shape[:2]
         if not self._is_video:
             paths = [path for _, path in self._images()]
             for path in paths[1:]:
@@ -118,7 +124,9 @@ class Source:
 def _open_video(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
     try:
         # The "file:" prefix keeps a name with a colon from being read as a protocol.
-        with av.open(f"file:{path}", options={"format_whitelist": CONTAINERS}) as container:
+        with av.open(
+            "pipe:0" if path == STANDARD_INPUT else f"file:{path}", options={"format_whitelist": CONTAINERS}
+        ) as container:
             streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
             if not streams:
                 raise Unicon3rError(f"{path} has no video in it")

@@ -1,48 +1,58 @@
-"""DINOv2, frozen, from its Hub checkpoint."""
+"""DINOv2, frozen."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.models.layers import Weights, attend, mixed_precision, read_tensors
+from unicon3r_cli.models.layers import Weights, read_tensors
+from unicon3r_cli.models.transformer import encoder_block
 
-PATCH = 14
+PATCH, TRAINED_GRID, HEAD_WIDTH = 14, 37, 64
+_HUB_NAMES = {
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "embeddings.position_embeddings": "pos_embed",
+    "embeddings.": "",
+    "encoder.layer": "blocks",
+    "attention.output.dense": "attn.proj",
+    "attention.attention.query": "attn.qkv",
+    "layer_scale": "ls",
+    "lambda1": "gamma",
+}
 
 
 class Dinov2:
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self.weights = Weights(read_tensors(path, device), 1e-6)
+    def __init__(self, weights: Weights, prefix: str = "", grid_offset: float = 0.0) -> None:
+        """The original resizes the positions to a grid that is larger by `grid_offset`; the Hub's port does not."""
+        self.weights, self.prefix, self.grid_offset = weights, prefix, grid_offset
         self._positions: dict[tuple[int, ...], Tensor] = {}
+
+    @classmethod
+    def from_hub(cls, path: Path, device: torch.device) -> "Dinov2":
+        stored, tensors = read_tensors(path, device), {}
+        for name in [name for name in stored if ".query." in name]:
+            stored[name] = torch.cat([stored.pop(name.replace("query", part)) for part in ("query", "key", "value")])
+        for name, tensor in stored.items():
+            for theirs, ours in _HUB_NAMES.items():
+                name = name.replace(theirs, ours)
+            tensors[name] = tensor
+        return cls(Weights(tensors, 1e-6))
 
     def positions(self, grid: tuple[int, ...]) -> Tensor:
         if grid not in self._positions:
-            table = self.weights["embeddings.position_embeddings"]
-            patches = F.interpolate(table[:, 1:].mT.unflatten(2, (37, 37)), grid, mode="bicubic")
+            table = self.weights[f"{self.prefix}pos_embed"]
+            zoom = [(side + self.grid_offset + 1e-9) / TRAINED_GRID for side in grid]
+            patches = F.interpolate(table[:, 1:].mT.unflatten(2, (TRAINED_GRID, -1)), scale_factor=zoom, mode="bicubic")
             self._positions[grid] = torch.cat([table[:, :1], patches.flatten(2).mT], 1)
         return self._positions[grid]
 
-    @torch.inference_mode()
-    def __call__(self, images: Tensor, layers: tuple[int, ...]) -> list[Tensor]:
-        """(batch, 1 + patches, width) tokens after each of the given layers, counted from 1, without the last norm."""
-        with mixed_precision(images.device):
-            return self._layers(images, layers)
-
-    def _layers(self, images: Tensor, layers: tuple[int, ...]) -> list[Tensor]:
-        w, embed = self.weights, "embeddings.patch_embeddings.projection"
-        patches = F.conv2d(images, w[f"{embed}.weight"], w[f"{embed}.bias"], PATCH)
-        x = torch.cat([w["embeddings.cls_token"].expand(len(images), -1, -1), patches.flatten(2).mT], 1)
+    def layers(self, images: Tensor, depth: int) -> Iterator[Tensor]:
+        """(batch, 1 + patches, width) tokens after each layer, without the last norm."""
+        w, at = self.weights, self.prefix
+        patches = w.conv(f"{at}patch_embed.proj", images, PATCH)
+        x = torch.cat([w[f"{at}cls_token"].expand(len(images), -1, -1), patches.flatten(2).mT], 1)
         x = x + self.positions(tuple(patches.shape[2:]))
-        outputs = []
-        for index in range(max(layers)):
-            at = f"encoder.layer.{index}"
-            h = w.norm(f"{at}.norm1", x)
-            q, k, v = (w.linear(f"{at}.attention.attention.{name}", h) for name in ("query", "key", "value"))
-            h = w.linear(f"{at}.attention.output.dense", attend(q, k, v, x.shape[-1] // 64))
-            x = torch.addcmul(x, h, w[f"{at}.layer_scale1.lambda1"])
-            h = w.linear(f"{at}.mlp.fc2", F.gelu(w.linear(f"{at}.mlp.fc1", w.norm(f"{at}.norm2", x))))
-            x = torch.addcmul(x, h, w[f"{at}.layer_scale2.lambda1"])
-            if index + 1 in layers:
-                outputs.append(x)
-        return outputs
+        for index in range(depth):
+            yield (x := encoder_block(w, f"{at}blocks.{index}", x, x.shape[-1] // HEAD_WIDTH))

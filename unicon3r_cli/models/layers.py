@@ -1,7 +1,10 @@
 """Pieces that the torch networks share."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from pathlib import Path
+from timeit import repeat
 
 import cv2
 import numpy as np
@@ -64,21 +67,43 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     return mixed.transpose(1, 2).flatten(2)
 
 
+def _as_convolution(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    pixels = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    return F.conv2d(pixels, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+@cache
+def fastest_linear(threads: int) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """For float32 on the CPU. Torch gives convolutions to another library, on some processors twice as fast."""
+    arguments = torch.ones(512, 768), torch.ones(768, 768), torch.ones(768)
+    return min(
+        (F.linear, _as_convolution), key=lambda route: min(repeat(lambda: route(*arguments), number=1, repeat=8))
+    )
+
+
 class Weights:
     """A frozen network's tensors, applied by name. Inference needs no modules, and so no time to build them."""
 
-    def __init__(self, tensors: dict[str, Tensor], norm_epsilon: float) -> None:
+    def __init__(self, tensors: dict[str, Tensor], norm_epsilon: float, bfloat16: bool | None = None) -> None:
+        """Matrices are converted to `bfloat16` once, not at every use; by default, where `mixed_precision` would."""
         self.tensors, self.norm_epsilon = tensors, norm_epsilon
         for name, tensor in tensors.items():
-            # Once, so that `mixed_precision` need not convert them at every use.
-            if name.endswith(".weight") and tensor.ndim > 1 and gains_from_bfloat16(tensor.device):
+            wanted = gains_from_bfloat16(tensor.device) if bfloat16 is None else bfloat16
+            if wanted and name.endswith(".weight") and tensor.ndim > 1:
                 tensors[name] = tensor.bfloat16()
 
     def __getitem__(self, name: str) -> Tensor:
         return self.tensors[name]
 
     def linear(self, name: str, x: Tensor) -> Tensor:
-        return F.linear(x, self[f"{name}.weight"], self[f"{name}.bias"])
+        weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
+        large = x.is_cpu and weight.dtype == torch.float32 and x.numel() * len(weight) > 2e8
+        # Training must repeat to the last bit, so it takes no route that is chosen by the clock.
+        route = fastest_linear(torch.get_num_threads()) if large and torch.is_inference_mode_enabled() else F.linear
+        return route(x, weight, bias)
+
+    def conv(self, name: str, x: Tensor, stride: int = 1, padding: int = 0) -> Tensor:
+        return F.conv2d(x, self[f"{name}.weight"], self.tensors.get(f"{name}.bias"), stride, padding)
 
     def norm(self, name: str, x: Tensor) -> Tensor:
         return F.layer_norm(x, x.shape[-1:], self[f"{name}.weight"], self[f"{name}.bias"], self.norm_epsilon)

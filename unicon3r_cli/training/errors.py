@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 
 from unicon3r_cli.body.fit import ROW, USED, Fitter
@@ -14,7 +15,7 @@ from unicon3r_cli.body.landmarks import OTHER_SIDE
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.evidence import Sighting
-from unicon3r_cli.geometry import Array, invert, project, rays, to_matrix, unit
+from unicon3r_cli.geometry import Array, invert, pinhole, project, rays, rigid, to_matrix, unit
 from unicon3r_cli.imaging import resize, spread
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.compact.model import CompactModel
@@ -24,8 +25,8 @@ from unicon3r_cli.training.motions.take import Motion, Take, Z
 from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.videos import Video
 
-FRAMES = 30
-"""In each measured video."""
+FRAMES, SIDE = 30, 224
+"""The length of each stretch of errors that is laid on a take, and the size of the videos."""
 SWAP = np.array([USED.index(other) for other in OTHER_SIDE[USED]])
 HIPS = [ROW["left_hip"], ROW["right_hip"]]
 LEGS = [row for name, row in ROW.items() if name.endswith(("knee", "ankle", "heel", "toe"))]
@@ -55,39 +56,62 @@ class Seen:
         return project(self.K, (self.points + errors) @ self.R_cam_view.mT)
 
 
-def measure(video: Video, model: CompactModel) -> dict[str, Array]:
-    """Nothing if the person was mostly lost."""
-    seen, found = Seen(video.take.motion, video.shot), {}
+def portrait(take: Take, shot: Shot) -> Shot:
+    """From the same places, turned to the person and zoomed in on them."""
+    seen = Seen(take.motion, shot)
+    focal = SIDE / 2.5 * np.percentile(seen.points[:, HIPS, 2], 25)
+    return Shot(pinhole(focal, SIDE, SIDE), shot.T_world_cam @ rigid(seen.R_cam_view, np.zeros(3)))
+
+
+def measure(video: Video, model: CompactModel, with_depth: bool) -> dict[str, Array]:
+    """The true `posture` and its `errors`, unless the person was mostly lost; and the scene's `depth` error."""
+    seen, found, count = Seen(video.take.motion, video.shot), {}, len(video.take.time)
     with ThreadPoolExecutor(1) as thread:
-        tracker = Tracker(model.detector, model.prior, thread)
-        for frame, (time, rgb) in enumerate(zip(video.take.time, video.pictures())):
+        tracker = Tracker(lambda _: np.r_[video.box(frame).ravel(), 1][None], model.prior, thread)
+        for frame, (time, rgb) in enumerate(zip(video.take.time, video.sketches())):
             for errors in (seen.errors(frame, sighting) for sighting in tracker(Frame(time, rgb))[0]):
                 if np.median(np.linalg.norm(errors[:, :2], axis=1)) < 0.5:
                     found[frame] = errors
-    if len(found) < 0.7 * FRAMES:
-        return {}
-    frames = [min(found, key=lambda other: abs(other - frame)) for frame in range(FRAMES)]
+    measured = {"depth": _depth_error(video, model)} if with_depth else {}
+    if len(found) < 0.7 * count:
+        return measured
+    nearest = [found[min(found, key=lambda other: abs(other - frame))] for frame in range(count)]
+    return measured | {"posture": seen.posture, "errors": np.array(nearest)}
 
-    guess = model.scene(rgb).log_depth
-    truth = video.truth(len(video.take.time) - 1, *guess.shape[::-1])
+
+def _depth_error(video: Video, model: CompactModel) -> Array:
+    guess = model.scene(next(video.pictures())).log_depth
+    truth = video.truth(0, *guess.shape[::-1])
     misses, things = guess - np.log(truth.depth), (truth.depth < FAR) & ~truth.ground
     misses -= np.median(misses[truth.ground if truth.ground.any() else truth.depth < FAR])  # the floor sets the scale
-    depth = resize(spread(misses.clip(-0.6, 0.6), things, 2, 0.02), 24, 24)
-    return {"posture": seen.posture[frames], "errors": np.array([found[frame] for frame in frames]), "depth": depth}
+    return resize(spread(misses.clip(-0.6, 0.6), things, 2, 0.02), 24, 24)
+
+
+def mirrored(errors: Array) -> Array:
+    return errors[..., SWAP, :] * [-1, 1, -1, 1, 1, 1]
+
+
+def _unswapped(posture: Array, errors: Array) -> tuple[Array, Array, Array]:
+    """Errors with any seeing back to front undone, visibility, and where there was any."""
+    true = posture[..., [0, 1, 0, 1, 2]]
+    undone = (errors[..., :5] + true)[..., SWAP, :] * [1, 1, 1, 1, -1] - true
+    swapped = abs(undone[..., :2]).sum((-2, -1)) < 0.8 * abs(errors[..., :2]).sum((-2, -1))
+    return np.where(swapped[..., None, None], undone, errors[..., :5]), errors[..., 5], swapped
 
 
 class Errors:
     def __init__(self, paths: list[Path]) -> None:
-        measured = [stored for path in paths if (stored := dict(np.load(path)))]
-        posture, errors, self.depths = (np.array([m[key] for m in measured]) for key in ("posture", "errors", "depth"))
+        measured = [dict(np.load(path)) for path in paths]
+        self.depths = [stored["depth"] for stored in measured if "depth" in stored]
+        posture, errors = (
+            np.concatenate(
+                [sliding_window_view(m[key], FRAMES, 0)[:: FRAMES // 2] for m in measured if key in m]
+            ).transpose(0, 3, 1, 2)
+            for key in ("posture", "errors")
+        )
         posture = np.r_[posture, posture[:, :, SWAP] * [-1, 1, 1]]
-        errors = np.r_[errors, errors[:, :, SWAP] * [-1, 1, -1, 1, 1, 1]]
-        # Where somebody was seen back to front, keep that fact, and the errors with it undone.
-        true = posture[..., [0, 1, 0, 1, 2]]
-        undone = (errors[..., :5] + true)[:, :, SWAP] * [1, 1, 1, 1, -1] - true
-        self.swapped = abs(undone[..., :2]).sum((2, 3)) < 0.8 * abs(errors[..., :2]).sum((2, 3))
-        self.visibility, self.postures = errors[..., 5], posture.mean(1)
-        errors = np.where(self.swapped[..., None, None], undone, errors[..., :5])
+        errors, self.visibility, self.swapped = _unswapped(posture, np.r_[errors, mirrored(errors)])
+        self.postures = posture.mean(1)
 
         # Some error follows from the posture: where the landmarks sit on a body, and depths that are too cautious.
         x, y = posture.reshape(-1, 3 * len(USED)), errors.reshape(-1, 5 * len(USED))
@@ -103,8 +127,9 @@ class Errors:
         swapped, fade = np.zeros(len(rest), bool), np.interp(np.arange(FRAMES), [0, 5, step, FRAMES - 1], [0, 1, 1, 0])
         for start in range(rng.integers(6, step), count + FRAMES, step):
             middle = posture[np.clip(start - FRAMES // 2, 0, count - 1)]
-            a, b = rng.choice(np.argsort(((self.postures - middle) ** 2).sum((1, 2)))[:20], 2)
-            angle, span = rng.uniform(0, 2 * np.pi), slice(start, start + FRAMES)
+            a, b = rng.choice(np.argsort(((self.postures - middle) ** 2).sum((1, 2)))[:16], 2)
+            # Their signs are kept, because like postures are mistaken in like ways.
+            angle, span = rng.uniform(-0.6, 0.6), slice(start, start + FRAMES)
             rest[span] += np.sqrt(fade)[:, None, None] * (
                 np.cos(angle) * self.rest[a] + np.sin(angle) * self.rest[b, ::-1]
             )
@@ -112,12 +137,16 @@ class Errors:
             swapped[span] = self.swapped[a] & swaps
         return tuple(x[FRAMES:-FRAMES] for x in (rest, visibility, swapped))
 
-    def sightings(self, take: Take, shot: Shot, rng: np.random.Generator) -> list[Sighting]:
+    def sightings(self, take: Take, shot: Shot, rng: np.random.Generator, own: Array | None = None) -> list[Sighting]:
+        """With the take's `own` errors, if they were measured in this shot."""
         seen, u = Seen(take.motion, shot), rng.uniform
-        rest, visibility, swapped = self._drawn(seen.posture, rng)
+        if own is None:
+            rest, visibility, swapped = self._drawn(seen.posture, rng)
+            bias, share = u(0.4, 1.2) * (seen.posture.reshape(len(rest), -1) @ self.bias).reshape(rest.shape), 0.4
+        else:
+            (rest, visibility, swapped), bias, share = _unswapped(seen.posture, own), 0.0, 0.8
         slow = gaussian_filter1d(rest, 1.5, axis=0)  # a higher frame rate averages the quick part away
-        bias = (seen.posture.reshape(len(rest), -1) @ self.bias).reshape(rest.shape)
-        errors = u(0.3, 1.2) * bias + u(0.4, 1.2) * (slow + u(0.4, 1.1) * (rest - slow))
+        errors = bias + u(share, 1.15) * (slow + u(0.4, 1.1) * (rest - slow))
 
         # What is out of the picture or behind something is imagined, and legs are imagined standing.
         pixels, time = seen.pixels(), take.time[:, None]

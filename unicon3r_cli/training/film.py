@@ -26,6 +26,10 @@ class Film:
         softness = u(-1, 1) * (u() < 0.6)
         return cls(u(0.28, 0.72), balance, u(0.42, 0.6), u(0, 1) ** 2, u(0, 0.4), softness, u(0, 4), int(u(65, 98)))
 
+    def radiance(self, rgb: Array) -> Array:
+        """Roughly what `develop` was given."""
+        return (rgb / np.float32(255)) ** (1 / self.gamma) / (self.balance * self.exposure)
+
     def develop(self, radiance: Array, flow: Array | None, rng: np.random.Generator) -> Array:
         """uint8 RGB. `flow` is how far each pixel moves while the shutter is open."""
         height, width = radiance.shape[:2]

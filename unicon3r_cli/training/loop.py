@@ -27,16 +27,33 @@ Tensors = dict[str, Tensor]
 Network = TypeVar("Network", bound=nn.Module)
 
 
+def plateau(step: int, steps: int) -> float:
+    """A short warm-up, and a straight fall over the second half."""
+    return min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    """AdamW."""
+
+    learning_rate: float
+    betas: tuple[float, float] = (0.9, 0.98)
+    weight_decay: float = 0.1
+    schedule: Callable[[int, int], float] = plateau
+    accumulation: int = 1
+
+
 @dataclass(frozen=True)
 class Task(Generic[Network]):
     weights_name: str
-    learning_rate: float
+    optimiser: Optimiser
     build: Callable[[Tensors | None], Network]
     """A new network, or one with these stored tensors."""
     loss: Callable[[Network, np.random.Generator], Tensor]
     """On a batch that it draws."""
     validate: Callable[[Network], dict[str, float]]
     """Errors on held-out data, with the one to choose weights by under `loss`."""
+    stored_as: torch.dtype = torch.float16
 
 
 @dataclass(frozen=True)
@@ -66,7 +83,10 @@ class Run:
             state["head"] = read_tensors(Path(start_from), self.device)
         torch.manual_seed(seed)
         network, best = task.build(state.get("head")).to(self.device), state.get("best", {"loss": math.inf})
-        optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.1, fused=True)
+        recipe = task.optimiser
+        optimiser = torch.optim.AdamW(
+            network.parameters(), 0, recipe.betas, weight_decay=recipe.weight_decay, fused=True
+        )
         if state["done"]:
             # Parameters that the run was stored without come last, and start with no momentum.
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state["optimiser"]["state"]})
@@ -75,12 +95,14 @@ class Run:
             self.report("Training", step, steps)
             rng = np.random.default_rng([seed, step, 1 + self.rank])
             torch.manual_seed(rng.integers(2**62))
-            optimiser.param_groups[0]["lr"] = task.learning_rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * recipe.schedule(step, steps)
             optimiser.zero_grad()
-            task.loss(network.train(), rng).backward()
+            for _ in range(recipe.accumulation):
+                (task.loss(network.train(), rng) / recipe.accumulation).backward()
             for parameter in network.parameters() if self.processes > 1 else ():
-                if parameter.grad is not None:
-                    distributed.all_reduce(parameter.grad.div_(self.processes))
+                if parameter.grad is None:  # another process's batch may have used it
+                    parameter.grad = torch.zeros_like(parameter)
+                distributed.all_reduce(parameter.grad.div_(self.processes))
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
             optimiser.step()
             if (done := step + 1) % VALIDATE_EVERY == 0 and done < steps:
@@ -101,7 +123,8 @@ class Run:
         if errors["loss"] > best["loss"]:
             return best
         with atomic(self.folder / task.weights_name) as scratch:
-            save_file({name: tensor.cpu().half() for name, tensor in network.state_dict().items()}, scratch)
+            tensors = network.state_dict().items()
+            save_file({name: x.to(task.stored_as) if x.is_floating_point() else x for name, x in tensors}, scratch)
         return errors
 
 

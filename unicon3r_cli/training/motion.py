@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.body.skeleton import BODY_JOINTS, PARENTS
 from unicon3r_cli.evaluation.metrics import contact_scores
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.compact.model import CompactModel
@@ -24,22 +23,22 @@ from unicon3r_cli.models.motion.decoder import Decoded, MotionDecoder
 from unicon3r_cli.models.motion.inputs import POSE_AT, Cues
 from unicon3r_cli.models.motion.model import WEIGHTS_NAME
 from unicon3r_cli.training import errors
-from unicon3r_cli.training.cameras import shoot
+from unicon3r_cli.training.cameras import Shot
 from unicon3r_cli.training.contact_loss import focal_loss, part_loss
-from unicon3r_cli.training.loop import Report, Run, Task, Tensors, open_run
-from unicon3r_cli.training.motion_data import Examples, examples
+from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
+from unicon3r_cli.training.motion_data import Examples, Footage, any_shot, examples
 from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.motions.repertoire import takes
-from unicon3r_cli.training.motions.take import FPS, Take
+from unicon3r_cli.training.motions.take import Take
 from unicon3r_cli.training.sets.textures import Textures
+from unicon3r_cli.training.skinning import kinematics
 from unicon3r_cli.training.videos import TRAINING_SEEDS, staged
 
-SHARD, SECONDS = 16, 5.0
-"""Takes in a shard, and the length of each."""
+SHARD, SHOTS_A_TAKE, SECONDS, FILMED_SECONDS = 16, 2, 5.0, 4.0
+"""A shard has this many takes, and its share of the filmed ones."""
 RUNS, TICKS, LEARNING_RATE = 64, 16, 2e-3
 CONTACT_WEIGHT, VERTEX_WEIGHT = 0.3, 30
 """Nearly all vertices are far from touching, so without its weight their mean would be lost beside the parts'."""
-SWITCHES = ("contact", *asdict(Parts()))
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Recipe:
     textures: str | None
     start_from: str | None = None
     without: tuple[str, ...] = ()
-    """Of `SWITCHES`."""
+    """Of the `Parts`, and `contact` for its loss."""
 
 
 def _to_matrix(turns: Tensor) -> Tensor:
@@ -65,13 +64,10 @@ def _to_matrix(turns: Tensor) -> Tensor:
 def _posed(person: Tensor, decoded: Decoded) -> tuple[Tensor, Tensor]:
     """The corrected joints' places, and their rotations in the cues' frame."""
     root, pose = person[..., POSE_AT].float().split([9, 63], -1)
-    local = _to_matrix(decoded.turns + F.pad(pose, (3, 0)).unflatten(-1, (-1, 3))).unbind(-3)
-    rest = torch.from_numpy(default_body().joint_template).to(root)
-    rotations, places = [local[0] @ root.unflatten(-1, (3, 3))], [decoded.shift]
-    for joint, parent in list(enumerate(PARENTS))[1:BODY_JOINTS]:
-        places.append(places[parent] + (rotations[parent] * (rest[joint] - rest[parent])).sum(-1))
-        rotations.append((rotations[parent][..., None] * local[joint][..., None, :, :]).sum(-2))
-    return torch.stack(places, -2), torch.stack(rotations, -3)
+    local = _to_matrix(decoded.turns + F.pad(pose, (3, 0)).unflatten(-1, (-1, 3)))
+    local = torch.cat([local[..., :1, :, :] @ root.unflatten(-1, (1, 3, 3)), local[..., 1:, :, :]], -3)
+    places, rotations = kinematics(torch.from_numpy(default_body().joint_template).to(root), local)
+    return places + decoded.shift[..., None, :], rotations
 
 
 def _length(vectors: Tensor) -> Tensor:
@@ -112,30 +108,40 @@ def _calibration(logits: Array, labels: Array) -> Array:
 def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
     """Those to train on, and those to validate on."""
 
-    def drawn(stage: int, number: int, split: str, seconds: float) -> tuple[Iterator[Take], np.random.Generator]:
+    def drawn(stage: int, number: int, seconds: float, share: float) -> tuple[Iterator[Take], np.random.Generator]:
         rng = np.random.default_rng([TRAINING_SEEDS + recipe.seed, stage, number])
-        return takes(find_clips(Path(recipe.mocap), split) if recipe.mocap else [], seconds, rng), rng
+        split = "val" if number % len(paths) < held_out else "train"
+        return takes(find_clips(Path(recipe.mocap), split) if recipe.mocap else [], seconds, rng, share), rng
 
     @cache
     def studio() -> tuple[CompactModel, Textures]:
         return CompactModel(str(run.device)), Textures(Path(recipe.textures) if recipe.textures else None)
 
+    def filmed(number: int) -> tuple[Take, Shot, np.random.Generator]:
+        # The pose prior errs most on the postures that motion capture has least of.
+        source, rng = drawn(2, number, FILMED_SECONDS, 0.35)
+        take = next(take for take in source if len(take.time) > errors.FRAMES)
+        return take, any_shot(take, rng), rng
+
     def measure(path: Path, number: int) -> None:
-        (source, rng), (model, textures) = drawn(0, number, "train", errors.FRAMES / FPS), studio()
-        take = next(take for take in source if len(take.time) == errors.FRAMES)
-        shot = shoot(take, (224, 224), rng.random() < 0.7, rng.uniform(0.55, 0.85), rng)
-        np.savez(
-            path, allow_pickle=False, **errors.measure(staged(take, shot, rng.random() < 0.6, textures, rng), model)
-        )
+        (take, shot, rng), (model, textures) = filmed(number), studio()
+        video = staged(take, errors.portrait(take, shot), rng.random() < 0.6, textures, rng)
+        np.savez(path, allow_pickle=False, **errors.measure(video, model, number % 5 == 0))
 
     def write(path: Path, number: int) -> None:
-        source, rng = drawn(1, number, "val" if number < held_out else "train", SECONDS)
-        save_file(examples(islice(source, min(SHARD, recipe.takes // 2)), measured, rng), path)
+        source, rng = drawn(1, number, SECONDS, 0.6)
+        some = islice(source, min(SHARD, recipe.takes // 2))
+        footage = [Footage(take, any_shot(take, rng)) for take in some for _ in range(SHOTS_A_TAKE)]
+        for video in range(number, len(videos), len(paths)):
+            if len(own := np.load(videos[video]).get("errors", ())) > errors.FRAMES:
+                footage += [real := Footage(*filmed(video)[:2], own), real.mirrored()]
+        save_file(examples(footage, measured, rng), path)
 
     videos = [run.folder / "errors" / f"{number:05d}.npz" for number in range(recipe.videos)]
-    run.files("Measuring errors", videos, measure)
     paths = [run.folder / "shards" / f"{number:05d}.safetensors" for number in range(max(recipe.takes // SHARD, 2))]
-    measured, held_out = errors.Errors(videos), min(len(paths) // 20 + 1, 3)
+    held_out = min(len(paths) // 20 + 1, 4)
+    run.files("Measuring errors", videos, measure)
+    measured = errors.Errors(videos)
     run.files("Making takes", paths, write)
     shards = [load_file(path) for path in paths]
     held, kept = (
@@ -149,7 +155,7 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
     contact_weight = CONTACT_WEIGHT * ("contact" not in recipe.without)
 
     def build(stored: Tensors | None) -> MotionDecoder:
-        decoder = MotionDecoder(Parts(*(name not in recipe.without for name in SWITCHES[1:])))
+        decoder = MotionDecoder(Parts.without(recipe.without))
         decoder.load_state_dict((stored or decoder.state_dict()) | {"parts": decoder.parts})
         return decoder
 
@@ -174,5 +180,8 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
     with open_run(folder, asdict(recipe), device, report) as run:
         training, held_out = _shards(run, recipe)
         return run.train(
-            Task(WEIGHTS_NAME, LEARNING_RATE, build, loss, validate), recipe.steps, recipe.seed, recipe.start_from
+            Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate),
+            recipe.steps,
+            recipe.seed,
+            recipe.start_from,
         )

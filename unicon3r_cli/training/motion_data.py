@@ -1,7 +1,8 @@
 """The motion decoder's training set: takes, fitted from evidence with measured errors, as cues beside the truth."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,18 +11,20 @@ from scipy.ndimage import gaussian_filter1d
 from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.postures import default_postures
+from unicon3r_cli.evidence import BODY_DOUBT, Estimate, Sighting
 from unicon3r_cli.geometry import Array, map_rays, rigid, transform
 from unicon3r_cli.imaging import resize_like
 from unicon3r_cli.training.cameras import Shot, shoot
-from unicon3r_cli.training.errors import Errors, Seen
-from unicon3r_cli.training.motions.take import Block, Motion, Take, Y, turn
+from unicon3r_cli.training.errors import Errors, Seen, mirrored
+from unicon3r_cli.training.motions.take import MIRROR, Block, Motion, Take, Y, turn
 from unicon3r_cli.training.render import FAR, Caster
 from unicon3r_cli.training.sets.stage import unit_solid
+from unicon3r_cli.training.spoilt import estimates
 from unicon3r_cli.world.cues import Pointmap, describe
 from unicon3r_cli.world.samples import Sampler
 from unicon3r_cli.world.smoothing import Fits
 
-SHOTS_A_TAKE, USES_A_SHOT = 2, 3
+USES_A_SHOT = 3
 """Fitting is the slow part, so each shot's fits are used under several errors of size, place and scene."""
 SIZES = ((96, 56), (84, 64), (56, 96), (72, 72))
 """Of pictures, in the scene head's cells."""
@@ -29,28 +32,75 @@ KEYFRAME_TICKS = 13
 Examples = dict[str, Array]
 
 
-def examples(takes: Iterable[Take], errors: Errors, rng: np.random.Generator) -> Examples:
+class Footage(NamedTuple):
+    take: Take
+    shot: Shot
+    errors: Array | None = None
+    """The pose prior's on this very shot, if they were measured."""
+
+    def mirrored(self) -> "Footage":
+        shot = Shot(self.shot.K, MIRROR * self.shot.T_world_cam)
+        return Footage(self.take.mirrored(), shot, None if self.errors is None else mirrored(self.errors))
+
+
+def any_shot(take: Take, rng: np.random.Generator) -> Shot:
+    """One with somebody to track in every frame."""
+    while True:
+        fill = rng.uniform(1.1, 2) if rng.random() < 0.13 else rng.uniform(0.2, 0.9)
+        shot = shoot(take, SIZES[rng.integers(4)], rng.random() < 0.45, fill, rng)
+        if abs(Seen(take.motion, shot).pixels() / shot.size - 0.5).max(-1).mean(1).max() < 0.9:
+            return shot
+
+
+def examples(footage: Iterable[Footage], errors: Errors, rng: np.random.Generator) -> Examples:
     """Runs of ticks, end to end."""
     body, runs = default_body(), []
     fitter = Fitter(body, default_postures())
-    for take in takes:
+
+    def sampled(people: Sequence[Sighting | Estimate]) -> Fits:
+        sampler, frames = Sampler(body, fitter), zip(people, take.time, shot.T_world_cam)
+        return Fits.of([sampler.add(seen, time, shot.K, T, Y, 1.0) for seen, time, T in frames])
+
+    for take, shot, own in footage:
         average = Motion.of(take.motion.rotations, 0 * take.motion.translation, 0 * take.motion.shape)
-        for _ in range(SHOTS_A_TAKE):
-            fill = rng.uniform(1.1, 2) if rng.random() < 0.13 else rng.uniform(0.2, 0.9)
-            shot, sampler = shoot(take, SIZES[rng.integers(4)], rng.random() < 0.45, fill, rng), Sampler(body, fitter)
-            if abs(Seen(take.motion, shot).pixels() / shot.size - 0.5).max(-1).mean(1).max() > 0.9:  # nobody to track
-                continue
-            frames = zip(errors.sightings(take, shot, rng), take.time, shot.T_world_cam)
-            fits = Fits.of([sampler.add(sighting, time, shot.K, T, Y, 1.0) for sighting, time, T in frames])
-            runs += [_run(take, average, shot, fits, errors, rng) for _ in range(USES_A_SHOT)]
+        fits = sampled(errors.sightings(take, shot, rng, own))
+        for doubt in np.where(rng.random(USES_A_SHOT) < 0.75, 0.025, rng.uniform(0.025, 0.085, USES_A_SHOT)):
+            runs.append(_run(take, average, shot, fits, _Belief.of(take, fits, doubt, rng), errors, rng))
+        if own is None and rng.random() < 0.6:
+            given = estimates(take, shot, rng.uniform(0, 0.4), rng)
+            runs.append(_run(take, average, shot, sampled(given), _Belief(given[0].size, BODY_DOUBT, 0), errors, rng))
     return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
 
-def _run(take: Take, average: Motion, shot: Shot, fits: Fits, errors: Errors, rng: np.random.Generator) -> Examples:
-    doubt = float(rng.choice([0.025, rng.uniform(0.025, 0.085), rng.uniform(0.1, 0.3)], p=[0.65, 0.23, 0.12]))
-    ranges = np.linalg.norm([take.motion.joints[:, 0] - fits.camera, fits.to_joints[:, 0]], axis=-1)
-    size = float(np.median(ranges[0] / ranges[1]) * np.exp(min(doubt, 0.06) * np.clip(rng.standard_t(4), -4, 4)))
-    fits = _misplaced(fits, doubt, rng)
+class _Belief(NamedTuple):
+    size: float
+    doubt: float
+    floor: float
+
+    @classmethod
+    def of(cls, take: Take, fits: Fits, doubt: float, rng: np.random.Generator) -> "_Belief":
+        """Size and floor are found together, from where the soles are.
+
+        So the fit's errors pass into the size, and somebody who hangs, or stands on a landing, is often given a floor
+        right under them.
+        """
+        ranges = np.linalg.norm([take.motion.joints[:, 0] - fits.camera, fits.to_joints[:, 0]], axis=-1)
+        size, floor, noise = np.median(ranges[0] / ranges[1]), 0.0, min(doubt, 0.06) * np.clip(rng.standard_t(4), -4, 4)
+        if rng.random() < 0.6:
+            lowest, first = take.motion.vertices[..., 1].min(1), slice(rng.integers(8, len(take.time) + 1))
+            if np.median(lowest[first]) > 0.06:
+                floor = np.median((fits.camera + size * fits.to_sole)[first, 1]) * (rng.random() < 0.7)
+            elif 0.7 < (standing := np.median(fits.camera[first, 1] / -fits.to_sole[first, 1]) / size) < 1.4:
+                size, noise = size * standing, 0.4 * noise
+        return cls(size * np.exp(noise), doubt, floor * (0 < floor < fits.camera[:, 1].min() - 0.5))
+
+
+def _run(
+    take: Take, average: Motion, shot: Shot, fits: Fits, belief: _Belief, errors: Errors, rng: np.random.Generator
+) -> Examples:
+    size, doubt, floor = belief
+    drift = gaussian_filter1d(rng.normal(size=fits.camera.shape), 15, axis=0) * 0.07 * rng.random()  # odometry's
+    fits = replace(fits, to_joints=fits.to_joints + drift[:, None], to_sole=fits.to_sole + drift)
 
     # Lower frame rates, frames that were missed, and photographs.
     step = rng.choice([1, 2, 3, 6], p=[0.68, 0.12, 0.1, 0.1])
@@ -61,7 +111,7 @@ def _run(take: Take, average: Motion, shot: Shot, fits: Fits, errors: Errors, rn
     fits = replace(Fits(*(x[kept] for x in vars(fits).values())), time=take.time[kept] * stretch)
     seconds = np.diff(times, prepend=times[0]) * (step < 6)
 
-    scene, parts = _Scene(take, shot, errors, rng), []
+    scene, parts = _Scene(take, shot, floor, errors, rng), []
     for ticks in np.array_split(np.arange(len(frames)), 1 + (len(take.time) // KEYFRAME_TICKS) * scene.moving):
         if len(ticks):
             cues, guess, axes = describe(fits, times[ticks], seconds[ticks], size, doubt, scene.seen(frames[ticks[0]]))
@@ -86,24 +136,14 @@ def _true_pelvis(take: Take, average: Motion, size: float) -> Array:
     return take.motion.joints[:, 0] + gaussian_filter1d(offsets, 1.5, axis=0)
 
 
-def _misplaced(fits: Fits, doubt: float, rng: np.random.Generator) -> Fits:
-    """With odometry's drift; and if in much doubt, floating, sinking and shaking as a large backbone's bodies do."""
-    drift = gaussian_filter1d(rng.normal(size=fits.camera.shape), 15, axis=0) * 7
-    shifts = drift * 0.01 * rng.random()
-    if doubt > 0.1:
-        shifts += doubt * (0.3 * drift[:, :1] * fits.to_joints[:, 0] + rng.normal(0.5, 1) * Y + 0.3 * drift)
-        shifts += rng.normal(0, 0.1 * doubt * rng.random(), shifts.shape)
-    return replace(fits, to_joints=fits.to_joints + shifts[:, None], to_sole=fits.to_sole + shifts)
-
-
 class _Scene:
     """The take's blocks among others, as the scene head shows them: some missed, and all blurred and out of place."""
 
-    def __init__(self, take: Take, shot: Shot, errors: Errors, rng: np.random.Generator) -> None:
+    def __init__(self, take: Take, shot: Shot, floor: float, errors: Errors, rng: np.random.Generator) -> None:
         self.shot, self.errors, self.rng, u = shot, errors, rng, rng.uniform
         self.moving = not np.array_equal(shot.T_world_cam[0], shot.T_world_cam[-1])
         missed, self.wrongness = rng.random(), u(0, 1.3)
-        blocks = [block for block in take.blocks if missed > (0.4 if min(block.size) < 0.25 else 0.1)]
+        blocks = [block for block in take.blocks if missed > (0.5 if min(block.size) < 0.25 else 0.2)]
         joints = take.motion.joints[::5].reshape(-1, 3)
         for _ in range(rng.choice([0, 3, 8])):
             size = u(0.2, 1.5, 3) if u() < 0.7 else np.array([u(3, 10), 3, 0.2])
@@ -111,11 +151,11 @@ class _Scene:
             block = Block(rigid(turn(Y, u(0, 3.14)), place), size)
             if block.distance(np.r_[joints, np.linspace(joints[0], shot.T_world_cam[0, :3, 3], 30)]).min() > 0.2:
                 blocks.append(block)
-        blocks.insert(0, Block(rigid(np.eye(3), -Y), np.array([200.0, 2, 200])))
+        blocks.insert(0, Block(rigid(np.eye(3), (floor - 1) * Y), np.array([200.0, 2, 200])))
         corners = [transform(block.T_world_block, unit_solid("box")[0] * block.size) for block in blocks]
         self.cast = Caster(np.concatenate(corners, dtype=np.float32))
         tops = [(2 * b.T_world_block[1, 3]) for b in take.blocks[-1:] if min(b.size[::2]) > 2 and u() < 0.3]
-        self.levels = np.array([0.0, *(top for top in tops if top > 0.4)] if u() < 0.93 else [])
+        self.levels = np.array([floor, *(top for top in tops if top > floor + 0.4)] if u() < 0.93 else [])
 
     def seen(self, frame: int) -> Pointmap:
         (width, height), T = self.shot.size, self.shot.T_world_cam[frame]

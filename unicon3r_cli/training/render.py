@@ -143,6 +143,25 @@ class Renderer:
             flow = cv2.resize((then - now).clip(-30, 30).reshape(*few.shape, 2).astype(np.float32), size)
         return film.develop(cv2.resize(radiance, size, interpolation=cv2.INTER_AREA), flow, rng)
 
+    def sketch(self, K: Array, T_world_cam: Array, lighting: Lighting, backdrop: Array, box: Array) -> Array:
+        """The backdrop's radiance with the people in a box of pixels over it, lit by the lamp and with no bounce."""
+        (left, top), (right, bottom) = box.clip(0, backdrop.shape[1::-1]).astype(int)
+        at = np.arange(backdrop[..., 0].size).reshape(backdrop.shape[:2])[top:bottom, left:right].ravel()
+        eye, directions = T_world_cam[:3, 3], _directions(K, T_world_cam, *backdrop.shape[1::-1])[at]
+        face, depth, weights = self.cast(eye, directions)
+        if not (shown := (face >= 0) & (self.label[face] == PERSON)).any():
+            return backdrop
+        at, directions, face, depth, weights = (x[shown] for x in (at, directions, face, depth, weights))
+        normals = self._facing_normals(face, weights, directions)
+        points = eye + directions * depth[:, None] + 0.003 * normals
+        to_lamp = lighting.lamps[0] - points
+        direct = lighting.power * _dot(normals, unit(to_lamp)).clip(0) * (self.cast(points, to_lamp)[1] > 1)
+        light = (0.75 + 0.3 * normals @ lighting.brightest + direct) / (0.3 + 0.15 * lighting.power)
+        radiance = backdrop.copy()
+        albedo = self._albedo(face, weights, depth / K[0, 0], (1, len(at)))
+        radiance.reshape(-1, 3)[at] = albedo * albedo * light[:, None]
+        return cv2.GaussianBlur(radiance, (3, 3), 0.5)
+
     def _albedo(self, face: Array, weights: Array, pixel_metres: Array, shape: tuple[int, int]) -> Array:
         uv, texture = np.einsum("nk,nkc->nc", weights, self.uv.take(face, 0)), self.texture.take(face)
         repeats = pixel_metres / self.metres.take(face)

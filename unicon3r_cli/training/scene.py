@@ -15,7 +15,7 @@ from unicon3r_cli.models.compact.scene import WEIGHTS_NAME
 from unicon3r_cli.models.compact.scene_head import CELLS, SceneHead
 from unicon3r_cli.models.dinov2 import Dinov2
 from unicon3r_cli.models.downloads import DINOV2, fetch
-from unicon3r_cli.training.loop import Report, Task, Tensors, open_run
+from unicon3r_cli.training.loop import Optimiser, Report, Task, Tensors, open_run
 from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.scene_data import ASPECTS, SHARD, write_shard
 from unicon3r_cli.training.sets.textures import Textures
@@ -85,7 +85,7 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
 
     @cache
     def studio() -> tuple[Textures, Dinov2]:
-        return Textures(Path(recipe.textures) if recipe.textures else None), Dinov2(fetch(DINOV2), run.device)
+        return Textures(Path(recipe.textures) if recipe.textures else None), Dinov2.from_hub(fetch(DINOV2), run.device)
 
     def loss(head: SceneHead, rng: np.random.Generator) -> Tensor:
         shard = shards[rng.integers(held_out, len(shards))]
@@ -104,5 +104,8 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         run.files("Rendering", paths, lambda path, n: write_shard(path, n, recipe.seed, *studio(), run.device))
         shards, held_out = [load_file(path) for path in paths], min(math.ceil(len(paths) / 20), len(ASPECTS))
         return run.train(
-            Task(WEIGHTS_NAME, LEARNING_RATE, build, loss, validate), recipe.steps, recipe.seed, recipe.start_from
+            Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate),
+            recipe.steps,
+            recipe.seed,
+            recipe.start_from,
         )

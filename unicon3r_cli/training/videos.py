@@ -10,7 +10,7 @@ import numpy as np
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.files import atomic
-from unicon3r_cli.geometry import Array, pinhole, rigid, to_axis_angle, to_matrix
+from unicon3r_cli.geometry import Array, invert, pinhole, project, rigid, to_axis_angle, to_matrix, transform
 from unicon3r_cli.training.cameras import Shot, handheld
 from unicon3r_cli.training.film import Film
 from unicon3r_cli.training.motions.gait import walk
@@ -20,7 +20,7 @@ from unicon3r_cli.training.render import Lighting, Renderer, Truth
 from unicon3r_cli.training.sets.indoors import room
 from unicon3r_cli.training.sets.outdoors import outdoors
 from unicon3r_cli.training.sets.people import Outfit
-from unicon3r_cli.training.sets.stage import Stage
+from unicon3r_cli.training.sets.stage import Piece, Stage
 from unicon3r_cli.training.sets.stairs import Flight
 from unicon3r_cli.training.sets.textures import Textures
 
@@ -40,7 +40,9 @@ class Video:
             outdoors(stage)
         else:
             room(stage, size)
+        before = len(stage.pieces)
         build(stage)
+        self.blocks = stage.pieces[before:]
         self.outfit, self.film, self.lighting = Outfit(stage), Film.random(stage.rng), Lighting(size, stage.rng)
 
     @cached_property
@@ -48,17 +50,34 @@ class Video:
         """Without the person."""
         return Renderer(self.stage.pieces, self.stage.textures)
 
-    def renderer(self, frame: int) -> Renderer:
-        actor, motion = Stage(self.stage.textures, self.stage.rng), self.take.motion
-        self.outfit.wear(actor, default_body().vertices(motion.pose[frame], motion.translation[frame], motion.shape))
-        return Renderer(self.stage.pieces + actor.pieces, self.stage.textures)
+    def renderer(self, frame: int, around: list[Piece] | None = None) -> Renderer:
+        """Of the person among some pieces, or in the whole scene."""
+        actor = Stage(self.stage.textures, self.stage.rng)
+        self.outfit.wear(actor, self.take.motion.vertices[frame])
+        return Renderer((self.stage.pieces if around is None else around) + actor.pieces, self.stage.textures)
+
+    def box(self, frame: int, margin: float = 0) -> Array:
+        """(2, 2) corners around the person in the picture."""
+        pixels = project(self.shot.K, transform(invert(self.shot.T_world_cam[frame]), self.take.motion.vertices[frame]))
+        return np.array([pixels.min(0) - margin, pixels.max(0) + margin])
+
+    def sketches(self) -> Iterator[Array]:
+        """The person over the first frame's scene: enough for the pose prior, and four times as fast."""
+        rng, K, T = np.random.default_rng(3), self.shot.K, self.shot.T_world_cam
+        backdrop = self.film.radiance(self.scene.picture(K, T[0], self.lighting, self.film, rng))
+        for frame in range(len(T)):
+            sketch = self.renderer(frame, self.blocks).sketch(K, T[frame], self.lighting, backdrop, self.box(frame, 6))
+            yield self.film.develop(sketch, None, rng)
+
+    def picture(self, frame: int, rng: np.random.Generator) -> Array:
+        T = self.shot.T_world_cam
+        step, share = np.linalg.solve(T[max(frame - 1, 0)], T[frame]), min(SHUTTER * self.take.fps, 1)
+        later = T[frame] @ rigid(to_matrix(share * to_axis_angle(step[:3, :3])), share * step[:3, 3])
+        return self.renderer(frame).picture(self.shot.K, T[frame], self.lighting, self.film, rng, later)
 
     def pictures(self) -> Iterator[Array]:
-        rng, T = np.random.default_rng(3), self.shot.T_world_cam
-        for frame in range(len(T)):
-            step, share = np.linalg.solve(T[max(frame - 1, 0)], T[frame]), min(SHUTTER * self.take.fps, 1)
-            later = T[frame] @ rigid(to_matrix(share * to_axis_angle(step[:3, :3])), share * step[:3, 3])
-            yield self.renderer(frame).picture(self.shot.K, T[frame], self.lighting, self.film, rng, later)
+        rng = np.random.default_rng(3)
+        return (self.picture(frame, rng) for frame in range(len(self.take.time)))
 
     def truth(self, frame: int, width: int, height: int) -> Truth:
         return self.renderer(frame).truth(self.shot.K, self.shot.T_world_cam[frame], width, height)

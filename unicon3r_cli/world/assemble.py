@@ -21,12 +21,12 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
     def column(name: str, *shape: int, dtype: type = float) -> Array:
         return np.array([getattr(state, name) for state in states], dtype).reshape(len(states), *shape)
 
-    # Scaling about the camera gives early frames the settled size without changing how they look from there.
+    # Early frames get the settled size. A fit is scaled about the camera, so that it looks the same from there.
     cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([ground.size(state.person) for state in states])
-    growth = (sizes / column("size"))[:, None]
-    to_pelvis, to_sole = (growth * (column(name, 3) - cameras) for name in ("pelvis", "sole"))
-    # So does stretching them along the camera's axis to suit the last focal length.
-    K, axes = frames[-1].K, T_odom_cam[frame_of_row, :3, 2]
+    growth, pivots = (sizes / column("size"))[:, None], column("pivot", 3)
+    to_pelvis, to_sole = (pivots + growth * (column(name, 3) - pivots) - cameras for name in ("pelvis", "sole"))
+    # It does too when stretched along the camera's axis to suit the last focal length.
+    K, axes = world.K, T_odom_cam[frame_of_row, :3, 2]
     zoom = np.array([K[0, 0] / frame.K[0, 0] for frame in frames])[frame_of_row]
     stretch = axes * ((zoom - 1) * (to_pelvis * axes).sum(1))[:, None]
     to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch

@@ -36,7 +36,9 @@ _JOINT_GIVE = np.ravel([GIVE.get(name.rpartition("_")[2], (0.25,) * 3) for name 
 
 
 class Hold:
-    def __init__(self, body: Body, shape: Array, grip: float = GRIP) -> None:
+    def __init__(self, body: Body, shape: Array, grip: float = GRIP, rigid: bool = False) -> None:
+        """A `rigid` body is only shifted."""
+        self.give = _JOINT_GIVE * (not rigid)
         self.body, self.grip = body, np.full(len(body.template), grip)
         """Of each vertex."""
         self.rest, self.rest_joints = body.rest_vertices(shape), body.rest_joints(shape)
@@ -66,14 +68,14 @@ class Hold:
             by_turns = (skew(levers) @ axes).transpose(0, 2, 1, 3).reshape(len(held), 3, -1)
             bends = np.linalg.norm(by_turns @ self.change[1:].ravel(), axis=1)
             strain = (np.linalg.norm(self.change[0]) / LEASH) ** 4 + (bends / LIMB_LEASH) ** 4
-            slips, grips, by_turns = 0.3 * misses, grips * self.grip[held] / (1 + strain), by_turns * _JOINT_GIVE
+            slips, grips, by_turns = 0.3 * misses, grips * self.grip[held] / (1 + strain), by_turns * self.give
             by_shift = SHIFT_GIVE * np.eye(3) + UPWARD_GIVE * np.outer(up, up) + RAY_GIVE * np.outer(ray, ray)
             J = np.dstack([np.broadcast_to(by_shift, (len(held), 3, 3)), by_turns]).reshape(3 * len(held), -1)
             for _ in range(4):
                 weights = np.repeat(seconds * grips / (np.linalg.norm(slips, axis=1) + 0.004 * seconds), 3)
                 step = np.linalg.solve(np.eye(J.shape[1]) + J.T * weights @ J, J.T @ (weights * misses.ravel()))
                 slips = misses - (J @ step).reshape(-1, 3)
-            self.change += np.r_[by_shift @ step[:3], _JOINT_GIVE * step[3:]].reshape(-1, 3).clip(-0.3, 0.3)
+            self.change += np.r_[by_shift @ step[:3], self.give * step[3:]].reshape(-1, 3).clip(-0.3, 0.3)
             bent, moved = rotations @ to_matrix(self.change[1:]), pelvis + self.change[0]
             vertices = self.posed(bent, moved)
         depth = np.nan_to_num(floor - (vertices @ up).min()).clip(0)

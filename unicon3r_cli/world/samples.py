@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unicon3r_cli.body.fit import Fit, Fitter
+from unicon3r_cli.body.fit import USED, Fit, Fitter
 from unicon3r_cli.body.landmarks import joint_confidence
 from unicon3r_cli.body.model import Body, forward_kinematics, skin
-from unicon3r_cli.evidence import Sighting
-from unicon3r_cli.geometry import Array, to_matrix, unit
+from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT
+from unicon3r_cli.evidence import Estimate, Sighting
+from unicon3r_cli.geometry import Array, pixel_index, project, to_matrix, unit
 
 MAX_GAP_SECONDS = 0.45
 RESTING_SPEED, RESTING_SECONDS = 0.35, 0.15
@@ -40,6 +41,9 @@ class Sample:
     def to_sole(self) -> Array:
         return self.to_vertices[self.lowest]
 
+    def shifted(self, shift: Array) -> "Sample":
+        return replace(self, to_joints=self.to_joints + shift, to_vertices=self.to_vertices + shift)
+
     def moved(self, before: Array, after: Array) -> "Sample":
         """As it would be had `T_odom_cam` been `after`."""
         R = after[:3, :3] @ before[:3, :3].T
@@ -53,21 +57,38 @@ class Sample:
         )
 
 
+def joints_of(seen: Estimate, body: Body, K: Array) -> tuple[Array, Array]:
+    """In the camera's frame and the average body's metres; and a one for each that is in the picture."""
+    joints = forward_kinematics(body.joint_template, seen.rotations)[1]
+    joints += seen.head_cam / seen.size - joints[JOINT["head"]]
+    return joints, 1.0 * pixel_index(project(K, joints), tuple(2 * K[1::-1, 2]))[1]
+
+
 class Sampler:
     def __init__(self, body: Body, fitter: Fitter) -> None:
         self.body, self.fitter = body, fitter
         self.samples: list[Sample] = []
         self.fit: Fit | None = None
+        self.estimate: Estimate | None = None
 
-    def add(self, sighting: Sighting, time: float, K: Array, T_odom_cam: Array, up: Array, size: float) -> Sample:
+    def add(
+        self, seen: Sighting | Estimate, time: float, K: Array, T_odom_cam: Array, up: Array, size: float
+    ) -> Sample:
         R_odom_cam, camera = T_odom_cam[:3, :3], T_odom_cam[:3, 3]
         elapsed = time - self.samples[-1].time if self.samples else math.inf
-        previous = self.fit and replace(self.fit, R_cam_root=R_odom_cam.T @ self.samples[-1].rotations[0])
-        self.fit, misses = self.fitter(sighting, K, up @ R_odom_cam, previous, elapsed)
-
-        rotations = np.r_[(R_odom_cam @ self.fit.R_cam_root)[None], to_matrix(self.fit.pose)]
-        rest, confidence = self.body.joint_template, joint_confidence(sighting.visibility)
-        translation = R_odom_cam @ self.fit.pelvis_cam - rest[0]
+        rest = self.body.joint_template
+        if isinstance(seen, Sighting):
+            previous = self.fit and replace(self.fit, R_cam_root=R_odom_cam.T @ self.samples[-1].rotations[0])
+            self.fit, misses = self.fitter(seen, K, up @ R_odom_cam, previous, elapsed)
+            rotations, pelvis_cam = np.r_[[self.fit.R_cam_root], to_matrix(self.fit.pose)], self.fit.pelvis_cam
+            confidence = joint_confidence(seen.visibility)
+        else:
+            rotations, misses = seen.rotations[:BODY_JOINTS].copy(), np.zeros((len(USED), 3))
+            (pelvis_cam, *_), confidence = joints_of(seen, self.body, K)
+            if self.estimate is not None and (growth := seen.size / self.estimate.size) != 1:
+                self.samples = [s.shifted(s.to_joints[JOINT["head"]] * (1 / growth - 1)) for s in self.samples]
+            self.estimate = seen
+        rotations[0], translation = R_odom_cam @ rotations[0], R_odom_cam @ pelvis_cam - rest[0]
         to_vertices = skin(self.body.template, rest, self.body.weights, rotations) + translation
         lowest = int((to_vertices @ up).argmin())
         joint = self.body.vertex_joint[lowest]

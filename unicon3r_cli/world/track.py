@@ -10,8 +10,8 @@ from scipy.special import expit
 from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.evidence import Evidence
-from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, unit
+from unicon3r_cli.evidence import Estimate, Evidence
+from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, transform, unit
 from unicon3r_cli.world.cues import Pointmap, describe
 from unicon3r_cli.world.floors import drop, nearest_level
 from unicon3r_cli.world.hold import GRIP, Hold
@@ -32,8 +32,12 @@ class PersonState:
 
     person: int
     pose: Array
+    shape: Array
+    """As in `Estimate`, and zero from other evidence."""
     pelvis: Array
     size: float
+    pivot: Array
+    """What stays in place if the size proves wrong."""
     confidence: Array
     contact: Array
     """(V) probabilities x 255."""
@@ -42,6 +46,11 @@ class PersonState:
     clearance: float
     """The sole's height above the nearest storey, over `size`."""
     on_ground: float
+
+    def moved(self, T: Array) -> "PersonState":
+        pose = np.r_[to_axis_angle(T[None, :3, :3] @ to_matrix(self.pose[0])), self.pose[1:]]
+        pelvis, pivot, sole = transform(T, np.array([self.pelvis, self.pivot, self.sole]))
+        return replace(self, pose=pose, pelvis=pelvis, pivot=pivot, sole=sole)
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,8 @@ class _Tick:
 
 
 class Track:
-    def __init__(self, person: int, body: Body, fitter: Fitter, motion: "MotionModel") -> None:
+    def __init__(self, person: int, body: Body, fitter: Fitter, motion: "MotionModel | None") -> None:
+        """Without `motion`, the fits are only smoothed."""
         self.person, self.body, self.motion, self.sampler = person, body, motion, Sampler(body, fitter)
         self.shape = np.zeros(body.vertex_directions.shape[-1])
         self.hold = Hold(body, self.shape)
@@ -77,18 +87,29 @@ class Track:
         scene = surface.pointmap
         if not grounded and math.isfinite(support):  # a stage or a step is this person's floor
             scene = replace(scene, levels=np.append(scene.levels, support))
-        changes, contact = self._decoded(guess.fits, evidence.time, size, doubt, scene)
-        rotations, up = guess.rotations(), surface.up
-        rotations[0] = to_matrix(changes[1]) @ rotations[0]
-        rotations[1:] = to_matrix(to_axis_angle(rotations[1:]) + changes[2:])
-
+        # A model that gives whole bodies knows their joints better than the decoder does.
+        estimate = self.sampler.estimate
+        own = next((s for s in evidence.people if s.person == self.person and isinstance(s, Estimate)), None)
+        rotations, up, pelvis, contact = guess.rotations(), surface.up, guess.pelvis, np.zeros(len(self.body.template))
+        if own:
+            rotations = np.r_[evidence.T_odom_cam[None, :3, :3] @ own.rotations[0], own.rotations[1:BODY_JOINTS]]
         seconds, on_ground = self._resume(evidence, size, surface)
-        pelvis = guess.pelvis + size * changes[0]
-        # Hidden legs are imagined standing, and held firmly they would keep a walker back.
-        seen = guess.mean(guess.fits.confidence).clip(0, 1)
-        self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
-        floor = support / size if grounded else math.nan  # any other support is less sure than the body is
-        rotations, pelvis, vertices = self.hold(rotations, pelvis / size, contact, seconds, up, floor, guess.ray)
+        if self.motion is None:
+            pelvis, vertices = pelvis / size, self.hold.posed(rotations, pelvis / size)
+        else:
+            changes, contact = self._decoded(self.motion, guess.fits, evidence.time, size, doubt, scene)
+            if estimate is None:
+                rotations[0] = to_matrix(changes[1]) @ rotations[0]
+                rotations[1:] = to_matrix(to_axis_angle(rotations[1:]) + changes[2:])
+            # Hidden legs are imagined standing, and held firmly they would keep a walker back.
+            seen = guess.mean(guess.fits.confidence).clip(0, 1)
+            self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
+            # Other supports than the floor are less sure than a fitted body is, and surer than an estimate.
+            floor = support / size if grounded or estimate else math.nan
+            pelvis = pelvis / size + changes[0]
+            rotations, pelvis, vertices = self.hold(rotations, pelvis, contact, seconds, up, floor, guess.ray)
+        own = own or estimate
+        fingers = own.rotations[BODY_JOINTS:] if own else np.tile(np.eye(3), (55 - BODY_JOINTS, 1, 1))
         vertices, nearest = size * vertices, samples[int(abs(guess.lags).argmin())]
         sole = vertices[lowest := (vertices @ up).argmin()]
         clearance = float(sole @ up - nearest_level(surface.levels, sole @ up)) / size
@@ -96,9 +117,11 @@ class Track:
         landed = contact[lowest] * (1 - math.exp(-seconds / 0.1)) if self.last else 1.0
         state = PersonState(
             person=self.person,
-            pose=np.r_[to_axis_angle(rotations), np.zeros((55 - BODY_JOINTS, 3))].astype(np.float32),
+            pose=to_axis_angle(np.r_[rotations, fingers]).astype(np.float32),
+            shape=own.shape if own else np.zeros(20),
             pelvis=size * pelvis,
             size=size,
+            pivot=sole if own else evidence.T_odom_cam[:3, 3],
             confidence=nearest.confidence * (guess.gap == 0),
             contact=np.rint(255 * contact).astype(np.uint8),
             sole=sole,
@@ -108,15 +131,17 @@ class Track:
         self.last = evidence, state
         return state, vertices
 
-    def _decoded(self, fits: Fits, time: float, size: float, doubt: float, scene: Pointmap) -> tuple[Array, Array]:
+    def _decoded(
+        self, motion: "MotionModel", fits: Fits, time: float, size: float, doubt: float, scene: Pointmap
+    ) -> tuple[Array, Array]:
         """A tick's changes and the chances of contact, from the ticks on either side of this time."""
         if not self.ticks or self.ticks[-1].time < time:
             due = fits.time[fits.time >= (max(time, self.ticks[-1].time + TICK_SECONDS) if self.ticks else math.inf)]
             at = float(due[0]) if len(due) and due[0] - time < 1.5 * TICK_SECONDS else time
             seconds = max(at - self.ticks[-1].time, TICK_SECONDS) if self.ticks else 0.0
             cues, _, (axes,) = describe(fits, np.array([at]), np.array([seconds]), size, doubt, scene)
-            turns, shift, logits, self.carried = self.motion(cues, self.carried)
-            shift = axes @ _within_doubt(shift, cues.ways[0, 0], doubt)
+            turns, shift, logits, self.carried = motion(cues, self.carried)
+            shift = axes @ _within_doubt(shift, cues.ways[0, 0], min(doubt, 0.085))
             self.ticks = [*self.ticks[-1:], _Tick(at, np.r_[[shift, axes @ turns[0]], turns[1:]], logits)]
         a, b = self.ticks[0], self.ticks[-1]
         share = (time - a.time) / (b.time - a.time) if a is not b else 0.0
@@ -125,14 +150,13 @@ class Track:
     def _resume(self, evidence: Evidence, size: float, surface: Surface) -> tuple[float, float]:
         """Bring the last body under the current size and floor, as the result will. Gives its age and `on_ground`."""
         if self.last is None or self.hold.vertices is None:
-            self.hold = Hold(self.body, self.shape)
+            self.hold = Hold(self.body, self.shape, rigid=self.sampler.estimate is not None)
             return 0.2, 0.0
         (then, state), up = self.last, surface.up
-        camera = then.T_odom_cam[:3, 3]
-        to_sole = (state.sole - camera) * size / state.size
-        gap = (camera + to_sole) @ up - nearest_level(surface.levels, (camera + to_sole) @ up) - size * state.clearance
-        lowered = drop(gap * state.on_ground, to_sole, up, np.array(size))
-        self.hold.vertices = self.hold.vertices + (camera + lowered) / size - camera / state.size
+        sole = state.pivot + (state.sole - state.pivot) * size / state.size
+        gap = sole @ up - nearest_level(surface.levels, sole @ up) - size * state.clearance
+        lowered = drop(gap * state.on_ground, sole - then.T_odom_cam[:3, 3], up, np.array(size))
+        self.hold.vertices = self.hold.vertices + (state.pivot + lowered) / size - state.pivot / state.size
         return evidence.time - then.time, state.on_ground
 
 

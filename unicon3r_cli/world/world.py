@@ -12,10 +12,11 @@ from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.evidence import Evidence, Keyframe, Revision
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.evidence import Estimate, Evidence, Keyframe, Revision
+from unicon3r_cli.geometry import Array, invert
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
+from unicon3r_cli.world.given import MetricGround, as_given
 from unicon3r_cli.world.ground import Footprint, Ground
 from unicon3r_cli.world.samples import Sample
 from unicon3r_cli.world.surface import Surface
@@ -35,12 +36,18 @@ class FrameState:
     T_odom_cam: Array
     people: list[PersonState]
 
+    def moved(self, T_odom_cam: Array) -> "FrameState":
+        """With the camera elsewhere, and the people as it saw them."""
+        T = T_odom_cam @ invert(self.T_odom_cam)
+        return FrameState(self.time, self.K, T_odom_cam, [state.moved(T) for state in self.people])
+
 
 class World:
-    def __init__(self, body: Body, motion: "MotionModel", heights: dict[int | None, float]) -> None:
+    def __init__(self, body: Body, motion: "MotionModel | None", ground: Ground) -> None:
         self.body, self.motion, self.fitter = body, motion, Fitter(body, default_postures())
-        self.ground, self.fusion = Ground(heights), Fusion()
+        self.ground, self.fusion = ground, Fusion()
         self.alignment, self.seat = Alignment(self.ground), body.part("seat")
+        self.as_given = motion is None and isinstance(ground, MetricGround)
         self.tracks: dict[int, Track] = {}
         self.pending: deque[Evidence] = deque()
         self.surface: Surface | None = None
@@ -57,6 +64,7 @@ class World:
             self.fusion.add(self.surface, only_view=not len(self.fusion.patches))
 
     def _add(self, evidence: Evidence) -> None:
+        self.K = evidence.K
         self.camera_moved |= not np.array_equal(evidence.T_odom_cam, np.eye(4))
         if evidence.revision is not None:
             self._revise(evidence.revision, evidence.time)
@@ -66,6 +74,8 @@ class World:
         if not self.ground.version:
             self.ground.solve()
         for sighting in evidence.people:
+            if isinstance(sighting, Estimate) and isinstance(self.ground, MetricGround):
+                self.ground.sizes[sighting.person] = sighting.size
             if sighting.person not in self.tracks:
                 self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, self.motion)
                 self.solved_at = -math.inf
@@ -91,6 +101,8 @@ class World:
         glimpse = head_excess(keyframe, sample.camera + sample.to_vertices, 1) if evidence.is_keyframe else None
         self.ground.add_sighting(person, sample.seconds / float(np.linalg.norm(sample.to_joints[0])), glimpse)
         self.news = True
+        if isinstance(self.ground, MetricGround):
+            return
 
         cells, (ratio,) = find_footing(keyframe, view.depth, sample.camera + size * sample.to_sole[None], up, size)
         if ratio > 0 and sample.resting > 0.02:
@@ -112,16 +124,24 @@ class World:
                 self.solved_at, self.news = evidence.time, False
             surface = self._surface_of(evidence.keyframe)
             self.tracks = {p: t for p, t in self.tracks.items() if t.sampler.samples[-1].time >= evidence.time}
-            shown = sorted(p for p, track in self.tracks.items() if not self._is_blip(track.sampler.samples))
-            placed = (self.tracks[p].place(evidence, ground.size(p), ground.doubt(p), surface) for p in shown)
-            people = []
-            for state, vertices in filter(None, placed):
-                people.append(state)
-                if evidence.is_keyframe:
-                    self.alignment.add_glimpse(evidence.keyframe, vertices, state.size)
-                if (seated := self.seat[state.contact[self.seat] > 180]).size > 5 and state.confidence[0] > 0.5:
-                    self.alignment.add_seat(vertices[seated].mean(0))
+            people = sorted(self._people(evidence, surface), key=lambda state: state.person)
             yield FrameState(evidence.time, evidence.K, evidence.T_odom_cam, people)
+
+    def _people(self, evidence: Evidence, surface: Surface) -> Iterator[PersonState]:
+        ground = self.ground
+        if self.as_given:
+            yield from (as_given(s, evidence, self.body, ground.up) for s in evidence.people if isinstance(s, Estimate))
+            return
+        shown = (track for track in self.tracks.values() if not self._is_blip(track.sampler.samples))
+        placed = (
+            track.place(evidence, ground.size(track.person), ground.doubt(track.person), surface) for track in shown
+        )
+        for state, vertices in filter(None, placed):
+            if evidence.is_keyframe:
+                self.alignment.add_glimpse(evidence.keyframe, vertices, state.size)
+            if (seated := self.seat[state.contact[self.seat] > 180]).size > 5 and state.confidence[0] > 0.5:
+                self.alignment.add_seat(vertices[seated].mean(0))
+            yield state
 
     def _is_blip(self, samples: list[Sample]) -> bool:
         """Seen for an instant and then missed twice: more likely a false detection than a person."""

@@ -70,7 +70,7 @@ def _link_rows(lens: Lens, node: Node, link: Link, flaws: tuple[Array, Array], T
     return rows * roots[:, None, None]
 
 
-def adjust(lens: Lens, window: list[Node]) -> None:
+def adjust(lens: Lens, window: list[Node], scale_sigma: float = SCALE_SIGMA) -> None:
     """Refine the lens and the window's nodes in place. Its first node, and older ones that it links to, anchor it."""
     older = {link.other: None for node in window for link in node.links if link.other not in window}
     nodes, stride = [*window, *older], POSE + BEND
@@ -84,7 +84,7 @@ def adjust(lens: Lens, window: list[Node]) -> None:
     reach = np.exp(np.median(window[-1].log_depth) + lens.log_zoom)
     # Anchors give a little, or their own errors would bend the window.
     holds = np.r_[3e5 if older else 1e10, np.ones(len(window) - 1), np.full(len(older), 1e6)]
-    scales = np.where(np.arange(len(nodes)) == len(window) - 1, 10, SCALE_SIGMA**-2)
+    scales = np.where(np.arange(len(nodes)) == len(window) - 1, 10, scale_sigma**-2)
     poses = holds[:, None] * np.repeat([1, reach**-2], 3)
     stiffness = np.r_[
         np.c_[poses, np.full((len(nodes), 2), TILT_SIGMA**-2), scales].ravel(), lens.certainty / LENS_SHARE
@@ -97,37 +97,39 @@ def adjust(lens: Lens, window: list[Node]) -> None:
             # The head's guesses tie each depth to the node's bend. Then each depth is eliminated (Schur's complement).
             misses, by_bend = node.bent(lens) - node.log_depths, rays(lens.K_guess, node.corners)
             guessed = 1 / (LOG_DEPTH_SIGMA**2 + misses**2 / 2)
-            own, own_pull, coupling = guessed.copy(), guessed * misses, np.zeros((len(misses), size))
-            at = stride * k + POSE + np.arange(BEND)
-            coupling[:, at] = -by_bend * guessed[:, None]
-            H[np.ix_(at, at)] += by_bend.T * guessed @ by_bend
-            pull[at] -= by_bend.T @ own_pull
-            for link in node.links:
-                j = index[link.other]
-                rows = _link_rows(lens, node, link, flaws[id(link)], T[j] @ invert(T[k]))
-                at, flat = (
-                    np.r_[stride * k + np.arange(POSE), stride * j + np.arange(POSE), lens_at],
-                    rows.reshape(-1, 18),
-                )
+            # Only the columns that this node has to do with: its own, the lens's, and each link's other pose.
+            others = (stride * index[link.other] + np.arange(POSE) for link in node.links)
+            columns = np.concatenate([stride * k + np.arange(stride), lens_at, *others])
+            own, own_pull, coupling = guessed.copy(), guessed * misses, np.zeros((len(misses), len(columns)))
+            block, block_pull = np.zeros((len(columns),) * 2), np.zeros(len(columns))
+            coupling[:, POSE:stride] = -by_bend * guessed[:, None]
+            block[POSE:stride, POSE:stride], block_pull[POSE:stride] = (
+                by_bend.T * guessed @ by_bend,
+                -by_bend.T @ own_pull,
+            )
+            for number, link in enumerate(node.links):
+                rows = _link_rows(lens, node, link, flaws[id(link)], T[index[link.other]] @ invert(T[k]))
+                at = np.r_[:POSE, stride + LENS + POSE * number + np.arange(POSE), stride : stride + LENS]
+                flat = rows.reshape(-1, 18)
                 products, by_depth = flat.T @ flat, np.einsum("nr,nrc->nc", rows[..., -2], rows)
-                H[np.ix_(at, at)] += products[:-2, :-2]
-                pull[at] += products[:-2, -1]
+                block[np.ix_(at, at)] += products[:-2, :-2]
+                block_pull[at] += products[:-2, -1]
                 coupling[np.ix_(link.rows, at)] += by_depth[:, :-2]
                 own[link.rows] += by_depth[:, -2]
                 own_pull[link.rows] += by_depth[:, -1]
-            H -= coupling.T / own @ coupling
-            pull -= coupling.T @ (own_pull / own)
-            depth_terms.append((own, own_pull, coupling))
+            np.add.at(H, np.ix_(columns, columns), block - coupling.T / own @ coupling)
+            np.add.at(pull, columns, block_pull - coupling.T @ (own_pull / own))
+            depth_terms.append((own, own_pull, coupling, columns))
             node.parallax = 1 - guessed / own
-        covariance = np.linalg.inv(H)
-        step = covariance @ pull
+        solved = np.linalg.solve(H, np.c_[pull, np.eye(size, LENS, LENS - size)])
+        step, lens_variance = solved[:, 0], solved[-LENS:, 1:].diagonal()
         step /= max(abs(step[-LENS]) / 0.15, 1)
         steps, strain = step[:-LENS].reshape(-1, stride), strain + step
         T, lens.values = _moved(T, steps), np.clip(lens.values + step[-LENS:], LOWEST, HIGHEST)
-        for node, node_step, (own, own_pull, coupling) in zip(window, steps, depth_terms):
+        for node, node_step, (own, own_pull, coupling, columns) in zip(window, steps, depth_terms):
             node.bend = node.bend + node_step[POSE:]
-            node.log_depths = node.log_depths + ((own_pull - coupling @ step) / own).clip(-0.5, 0.5)
+            node.log_depths = node.log_depths + ((own_pull - coupling @ step[columns]) / own).clip(-0.5, 0.5)
 
-    lens.certainty = np.maximum(lens.certainty, LENS_SHARE / covariance.diagonal()[-LENS:])
+    lens.certainty = np.maximum(lens.certainty, LENS_SHARE / lens_variance)
     for node, T_odom_cam in zip(window, invert(T)):
         node.T_odom_cam = T_odom_cam

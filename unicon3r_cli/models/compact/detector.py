@@ -54,8 +54,7 @@ class Detector:
         return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
 
     def _conv(self, name: str, x: Tensor, stride: int = 1) -> Tensor:
-        kernel = self.weights[f"{name}.weight"]
-        return F.conv2d(x, kernel, self.weights[f"{name}.bias"], stride, kernel.shape[-1] // 2)
+        return self.weights.conv(name, x, stride, self.weights[f"{name}.weight"].shape[-1] // 2)
 
     def _backbone(self, image: Tensor) -> Tensor:
         x = F.max_pool2d(self._conv(f"{BACKBONE}.conv1", image, 2).relu_(), 3, 2, 1)

@@ -19,8 +19,6 @@ from unicon3r_cli.models.layers import choose_device
 
 
 class CompactModel:
-    name = "compact"
-
     def __init__(self, device: str = "auto", weights_dir: Path | None = None) -> None:
         on = choose_device(device)
         self.prior = PosePrior(fetch(BLAZEPOSE, weights_dir))

@@ -37,6 +37,16 @@ class Node:
     parallax: Array
     links: list["Link"] = field(default_factory=list)
 
+    @classmethod
+    def new(
+        cls, time: float, T: Array, speed: Array, gray: Array, people: Array, guess: Array, corners: Array, scale: float
+    ) -> "Node":
+        """With its depths at the guess, plus `scale`."""
+        guesses = sample(resize_like(guess, gray), corners).astype(float)
+        maps = guess, guess + scale, np.zeros_like(guess), np.array([0, 0, scale])
+        at_corners = corners, flow.sharpness(gray, corners), guesses, guesses + scale, np.zeros(len(corners))
+        return cls(time, T, speed, gray, people, *maps, *at_corners)
+
     def points(self, lens: Lens) -> Array:
         """The corners in `odom`."""
         points_cam = lens.rays(self.corners, self.flow) * np.exp(self.log_depths + lens.log_zoom)[:, None]

@@ -129,23 +129,7 @@ class Odometry:
             depths = transform(invert(self.T_odom_cam), self.window[-1].points(self.lens)[self.rows])[:, 2]
             scale = np.median(np.log(depths.clip(1e-3)) - sample(full, self.pixels)) - self.lens.log_zoom
         corners = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5))
-        guesses = sample(full, corners).astype(float)
-        return Node(
-            time=time,
-            T_odom_cam=self.T_odom_cam,
-            flow=self.flow,
-            gray=gray,
-            people=people,
-            guess=guess,
-            log_depth=guess + scale,
-            measured=np.zeros_like(guess),
-            corners=corners,
-            sharpness=flow.sharpness(gray, corners),
-            guesses=guesses,
-            bend=np.array([0, 0, scale]),
-            log_depths=guesses + scale,
-            parallax=np.zeros(len(corners)),
-        )
+        return Node.new(time, self.T_odom_cam, self.flow, gray, people, guess, corners, scale)
 
     def _link(self, node: Node) -> None:
         """Link a new node to the window, and to the oldest view that it has come back to. Drift then stops growing."""

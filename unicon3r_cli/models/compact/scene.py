@@ -64,7 +64,7 @@ class Look(NamedTuple):
 
 class SceneModel:
     def __init__(self, dinov2_path: Path, device: torch.device, weights_dir: Path | None = None) -> None:
-        self.dinov2, self.device = Dinov2(dinov2_path, device), device
+        self.dinov2, self.device = Dinov2.from_hub(dinov2_path, device), device
         self.head = SceneHead.stored(read_tensors(shipped(WEIGHTS_NAME, weights_dir), device)).eval().to(device)
 
     @torch.inference_mode()

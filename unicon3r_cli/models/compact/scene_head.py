@@ -39,8 +39,9 @@ def patch_grid(width: float, height: float) -> tuple[int, int]:
 def encode(dinov2: Dinov2, rgb: Array, device: torch.device) -> Tensor:
     """(1, 1 + patches, features): the head's input, each layer's tokens standardised."""
     rows, columns = patch_grid(rgb.shape[1], rgb.shape[0])
-    layers = dinov2(image_tensor(rgb, columns * PATCH, rows * PATCH, device), LAYERS)
-    return torch.cat([F.layer_norm(x, x.shape[-1:]) for x in layers], -1)
+    with torch.inference_mode(), mixed_precision(device):
+        layers = list(dinov2.layers(image_tensor(rgb, columns * PATCH, rows * PATCH, device), max(LAYERS)))
+    return torch.cat([F.layer_norm(layers[n - 1], layers[0].shape[-1:]) for n in LAYERS], -1)
 
 
 class Block(nn.Module):

@@ -1,6 +1,7 @@
 """Follow people with the pose prior. The detector starts tracks, finds lost ones again, and ends false ones."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from unicon3r_cli.evidence import Sighting
 from unicon3r_cli.geometry import Array, pixel_index
 from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.models.compact.detector import Detector, box_overlaps
+from unicon3r_cli.models.compact.detector import box_overlaps
 from unicon3r_cli.models.compact.pose_prior import Crop, Pose, PosePrior
 from unicon3r_cli.models.compact.sides import Sides
 
@@ -63,7 +64,7 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, detector: Detector, prior: PosePrior, threads: Executor) -> None:
+    def __init__(self, detector: Callable[[Array], Array], prior: PosePrior, threads: Executor) -> None:
         self.detector, self.prior, self.threads = detector, prior, threads
         self.tracks: list[Track] = []
         self.started, self.previous_time = 0, -math.inf

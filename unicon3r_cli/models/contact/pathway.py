@@ -4,7 +4,8 @@ A host calls `prompt`, decodes the prompt beside its human token, and calls `rea
 (..., people, width). Momentum is whatever the host kept for the same track, so it never passes between people.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, fields
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,10 @@ class Parts:
     geometry: bool = True
     momentum: bool = True
     refinement: bool = True
+
+    @classmethod
+    def without(cls, names: Collection[str]) -> "Parts":
+        return cls(*(field.name not in names for field in fields(cls)))
 
 
 class ContactPathway(nn.Module):

@@ -4,14 +4,13 @@ import numpy as np
 from scipy.ndimage import binary_closing, binary_opening, find_objects, gaussian_filter1d, label
 
 from unicon3r_cli.body.model import default_body, forward_kinematics
-from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, SIDES, mirrored
+from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, OTHER_JOINT, SIDES
 from unicon3r_cli.geometry import Array, nearest_rotation, rotation_between, unit
 from unicon3r_cli.training.motions.clips import Clip
 from unicon3r_cli.training.motions.supports import on_platform, support
-from unicon3r_cli.training.motions.take import FPS, Block, Motion, Take, X, Y, random_shape, turn
+from unicon3r_cli.training.motions.take import FPS, MIRROR, Block, Motion, Take, X, Y, random_shape, turn
 
 RESTING_SPEED, NEAR_FLOOR = 0.3, 0.07
-OTHER_SIDE = [JOINT[mirrored(name)] for name in JOINT_NAMES[:BODY_JOINTS]]
 
 
 def _speeds(points: Array, fps: float) -> Array:
@@ -51,7 +50,7 @@ def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) ->
     body, shape = default_body(), random_shape(rng)
     rotations, pelvis, floor = _resampled(clip, seconds, rng)
     if rng.random() < 0.5:
-        rotations, pelvis = rotations[:, OTHER_SIDE] * np.outer([-1, 1, 1], [-1, 1, 1]), pelvis * [-1, 1, 1]
+        rotations, pelvis = rotations[:, OTHER_JOINT[:BODY_JOINTS]] * MIRROR[:3, :3], pelvis * [-1, 1, 1]
     growth = body.rest_joints(shape)[1, 1] / body.joint_template[1, 1]
     motion = Motion.of(rotations, growth * (pelvis - [pelvis[:, 0].mean(), floor, pelvis[:, 2].mean()]), shape)
 

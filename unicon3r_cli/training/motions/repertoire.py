@@ -14,7 +14,6 @@ from unicon3r_cli.training.motions.walks import stroll
 
 MIX = {"sit": 5, "squat": 2, "kneel": 2, "push-up": 2, "lie": 2, "lean": 3, "dip": 1, "hang": 1}
 MIX |= {"balance": 3, "lunge": 1, "walk": 1, "stairs": 4, "slope": 1}
-CAPTURED_SHARE = 0.6
 
 
 def synthesised(kind: str, seconds: float, rng: np.random.Generator) -> Take:
@@ -30,10 +29,10 @@ def from_capture(clips: Sequence[Path], seconds: float, rng: np.random.Generator
     raise Unicon3rError(f"no usable motion beside {clips[0]}: a clip must last a second, with Y up and a floor")
 
 
-def takes(clips: Sequence[Path], seconds: float, rng: np.random.Generator) -> Iterator[Take]:
+def takes(clips: Sequence[Path], seconds: float, rng: np.random.Generator, captured_share: float) -> Iterator[Take]:
     """Without end."""
     while True:
-        if clips and rng.random() < CAPTURED_SHARE:
+        if clips and rng.random() < captured_share:
             yield from_capture(clips, seconds, rng)
         else:
             yield synthesised(str(rng.choice(np.repeat(list(MIX), list(MIX.values())))), seconds, rng)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from unicon3r_cli.body.model import default_body, skin
-from unicon3r_cli.body.skeleton import BODY_JOINTS
+from unicon3r_cli.body.skeleton import BODY_JOINTS, OTHER_JOINT
 from unicon3r_cli.geometry import Array, invert, to_axis_angle, to_matrix, transform
 from unicon3r_cli.world.hold import Hold
 
@@ -14,6 +14,8 @@ FPS = 15.0
 TOUCHING = 0.025
 """A vertex this near the scene is labelled as in contact."""
 X, Y, Z = np.eye(3)
+MIRROR = np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
+"""A pose times this, entry by entry, is its mirror image across x = 0."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Motion:
         moved = Motion(self.pose, self.translation + shifts, self.shape)
         vars(moved)["vertices"] = self.vertices + shifts[..., None, :]
         return moved
+
+    def mirrored(self) -> "Motion":
+        """Across x = 0."""
+        return Motion(self.pose[:, OTHER_JOINT] * [1, -1, -1], self.translation * [-1, 1, 1], self.shape)
 
     def held(self, contact: Array, floor: float = 0.0) -> "Motion":
         """With the (T, V) touching vertices kept still, and on the floor if they are near it."""
@@ -84,6 +90,10 @@ class Take:
     @property
     def time(self) -> Array:
         return np.arange(len(self.motion.pose)) / self.fps
+
+    def mirrored(self) -> "Take":
+        blocks = [Block(MIRROR * block.T_world_block, block.size) for block in self.blocks]
+        return Take(self.name, self.motion.mirrored(), blocks, self.fps)
 
     def distance(self, points: Array) -> Array:
         """From (..., 3) points to the floor or the nearest block; negative inside."""

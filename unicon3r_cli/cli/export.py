@@ -1,0 +1,34 @@
+"""`unicon3r export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import unicon3r_cli
+from unicon3r_cli.cli import options
+from unicon3r_cli.options import Export
+
+
+def export(
+    stored: options.ResultFile,
+    out: Annotated[list[Path], typer.Option("--out", "-o", metavar="PATH", help=options.OUT_HELP)],
+    format: options.FormatName = None,
+    person: Annotated[list[int] | None, typer.Option(metavar="ID", help="Only this person. May repeat.")] = None,
+    surface: options.Surface = False,
+    source: Annotated[
+        Path | None, typer.Option(metavar="INPUT", help="The video, for previews and for a camera folder's pictures.")
+    ] = None,
+    body: options.BodyFile = None,
+) -> None:
+    """Convert a stored result. No model is loaded."""
+    from unicon3r_cli import export as writers
+
+    how = Export(format, surface)
+    writers.refuse_input(out, stored)
+    writers.check(out, source, how)
+    result = unicon3r_cli.load(stored, body=body)
+    result = result.only(person) if person else result
+    for path in dict.fromkeys(out):
+        for written in writers.write(result, path, source, how):
+            typer.echo(written)

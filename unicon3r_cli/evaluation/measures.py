@@ -1,0 +1,112 @@
+"""What the benchmarks report, the measures that they share, and the paper's figures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from unicon3r_cli.evaluation import metrics
+from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.result import Result
+
+Values = dict[str, Array]
+"""Every value of each measure, so that clips can be pooled."""
+MEASURES = {
+    "recall": "Frames with the person found",
+    "id_switches": "Id switches in a clip",
+    "other_support": "Frames with support other than the feet",
+    "f1": "Contact F1",
+    "precision": "  precision",
+    "contact_recall": "  recall",
+    "geodesic_cm": "  geodesic error, cm",
+    "f1_feet": "  F1, feet",
+    "f1_hands": "  F1, hands",
+    "f1_seat": "  F1, seat",
+    "f1_knees": "  F1, knees",
+    "f1_threshold": "  F1 of a 5 cm threshold",
+    "f1_soles": "  F1 of soles always on",
+    "collision_percent": "Collision ratio, %",
+    "float_cm": "Float, cm",
+    "penetration_cm": "Penetration, cm",
+    "pen_max_cm": "Deepest penetration in a clip, cm",
+    "mpjpe_mm": "MPJPE, mm",
+    "pve_mm": "PVE, mm",
+    "pa_mpjpe_mm": "PA-MPJPE, mm",
+    "wa_mpjpe_mm": "WA-MPJPE, mm",
+    "w_mpjpe_mm": "W-MPJPE, mm",
+    "rte_percent": "RTE, %",
+    "slide_mm": "Foot sliding, mm a frame",
+    "jitter": "Jitter, 10 m/s3",
+    "position_m": "Position error, m",
+    "ate_cm": "Camera ATE, cm",
+    "rotation_degrees": "Camera rotation error, degrees",
+    "scale_error": "Scale error",
+    "focal_error": "Focal length error",
+    "fps": "Frames a second",
+}
+_WORLD, _LOCAL = ("wa_mpjpe_mm", "w_mpjpe_mm", "rte_percent", "pa_mpjpe_mm"), ("pve_mm", "mpjpe_mm", "pen_max_cm")
+_RICH: tuple[str, ...] = (*_WORLD, "precision", "contact_recall", "f1", "geodesic_cm")
+_RICH += ("collision_percent", "penetration_cm", "float_cm", "pen_max_cm", "slide_mm", "jitter")
+_TABLES = {
+    "rich": (
+        _RICH,
+        (81.5, 129.8, 1.7, 37.6, 0.64, 0.80, 0.71, 14.98, 5.54, 1.59, 5.50, 17.54, 31.5, 221.4),
+        (109.9, 184.0, 3.3, 48.6, 0.07, 0.13, 0.08, 76.10, 7.40, 6.40, 33.56, 216.97),
+    ),
+    "emdb2": (_WORLD, (113.7, 285.6, 2.3, 38.2), (118.2, 286.1, 2.4, 38.7)),
+    "sloper4d": (_LOCAL, (152.9, 176.1, 120.3), (155.1, 179.1, 219.7)),
+    "3dpw": (_LOCAL, (86.8, 72.5), (86.6, 72.8)),
+}
+PAPER = {
+    dataset: {method: dict(zip(names, row)) for method, row in zip(("UniCon3R", "Human3R"), rows)}
+    for dataset, (names, *rows) in _TABLES.items()
+}
+"""From its Tables 1 to 4."""
+
+
+def pooled(scores: Sequence[Values]) -> dict[str, float]:
+    """The mean of each measure over all its values, or the ratio of the sums where it has two columns."""
+    figures: dict[str, float] = {}
+    for name in MEASURES:
+        if found := [score[name] for score in scores if name in score]:
+            if (values := np.concatenate(found)).ndim == 2:
+                figures |= {name: values[:, 0].sum() / values[:, 1].sum()} if values[:, 1].any() else {}
+            elif len(values) or name in ("float_cm", "penetration_cm"):
+                figures[name] = values.sum() / max(len(values), 1)
+    return {name: round(float(figure), 4) for name, figure in figures.items()}
+
+
+def joined(scores: Sequence[Values]) -> Values:
+    names = dict.fromkeys(name for score in scores for name in score)
+    return {name: np.concatenate([score[name] for score in scores if name in score]) for name in names}
+
+
+def motion_values(frames: Array, got: Array, want: Array, feet: tuple[Array, Array], fps: float) -> Values:
+    """For one person's (N, J, 3) joints, and the points of their feet likewise. No difference spans a gap."""
+    values = {"wa_mpjpe_mm": metrics.world_mpjpe(got, want), "w_mpjpe_mm": metrics.world_mpjpe(got, want, 2)}
+    if np.linalg.norm(np.diff(want[:, 0], axis=0), axis=1).sum() > 0:
+        values["rte_percent"] = metrics.rte(got[:, 0], want[:, 0])
+    runs = np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) > 1) + 1)
+    return values | joined(
+        [
+            {"slide_mm": metrics.foot_sliding(feet[0][run], feet[1][run]), "jitter": metrics.jitter(got[run], fps)}
+            for run in runs
+        ]
+    )
+
+
+def grounding_values(result: Result, lowest: Array) -> Values:
+    """For (N, 3) lowest vertices, against the result's own level surfaces within 15 cm across and 60 cm in height."""
+    axes, squash = result.scene_axes.astype(np.float32), np.array([1, 0.25, 1])
+    level = result.scene_points[abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.8]
+    around = KDTree(level * squash).query_ball_point(lowest * squash, 0.15)
+    heights = np.array([point[1] - np.median(level[near, 1]) for point, near in zip(lowest, around) if near])
+    floats, depths = metrics.grounding(heights)
+    values = {"float_cm": floats, "penetration_cm": depths, "pen_max_cm": depths.max(initial=0, keepdims=True)}
+    values["collision_percent"] = heights < -metrics.GROUND_TOLERANCE
+    return {name: 100.0 * x for name, x in values.items()} if len(heights) else {}
+
+
+def contact_values(got: Array, want: Array) -> Values:
+    scores = metrics.contact_scores(got, want)
+    return {"f1": scores["f1"], "precision": scores["precision"], "contact_recall": scores["recall"]}

@@ -1,0 +1,64 @@
+"""The camera: TUM trajectories, and folders for COLMAP and nerfstudio."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from unicon3r_cli.export.ply import write_points
+from unicon3r_cli.export.preview import source_frames
+from unicon3r_cli.geometry import invert, rigid
+from unicon3r_cli.result import Result
+
+R_ZUP_WORLD = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+MOST_POINTS = 100_000
+
+
+def write_tum(result: Result, path: Path) -> None:
+    T = result.T_world_cam
+    rows = np.c_[result.time, T[:, :3, 3], Rotation.from_matrix(T[:, :3, :3]).as_quat()]
+    np.savetxt(path, rows, "%.7f", header="timestamp tx ty tz qx qy qz qw")
+
+
+def _images(result: Result, folder: Path, source: Path | None) -> list[str]:
+    """Their names. They are written if the input is at hand."""
+    names = [f"frame_{frame:06d}.jpg" for frame in range(len(result.time))]
+    (folder / "images").mkdir()
+    for name, rgb in zip(names, source_frames(result, source) if source else ()):
+        Image.fromarray(rgb).save(folder / "images" / name, quality=95)
+    return names
+
+
+def write_colmap(result: Result, folder: Path, source: Path | None) -> None:
+    (sparse := folder / "sparse").mkdir()
+    lenses, lens_of = np.unique(result.intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]], axis=0, return_inverse=True)
+    size, T = np.tile(result.image_size, (len(lenses), 1)), invert(result.T_world_cam)
+    np.savetxt(sparse / "cameras.txt", np.c_[1 : len(lenses) + 1, size, lenses], "%d PINHOLE %d %d" + " %.6f" * 4)
+    poses = np.c_[Rotation.from_matrix(T[:, :3, :3]).as_quat(scalar_first=True), T[:, :3, 3]].tolist()
+    rows = zip(poses, lens_of.ravel() + 1, _images(result, folder, source))
+    lines = (f"{n} {' '.join(map(str, pose))} {lens} {name}\n\n" for n, (pose, lens, name) in enumerate(rows, 1))
+    (sparse / "images.txt").write_text("".join(lines), newline="\n")
+    points = np.c_[result.scene_points, result.scene_colors][:: len(result.scene_points) // MOST_POINTS + 1]
+    np.savetxt(sparse / "points3D.txt", np.c_[1 : len(points) + 1, points], "%d %.5f %.5f %.5f %d %d %d 0")
+
+
+def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
+    """Z up, with OpenGL's camera axes."""
+    poses, K = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1], result.intrinsics[0].tolist()
+    names, (width, height) = _images(result, folder, source), result.image_size.tolist()
+    lens = {
+        "camera_model": "OPENCV",
+        "fl_x": K[0][0],
+        "fl_y": K[1][1],
+        "cx": K[0][2],
+        "cy": K[1][2],
+        "w": width,
+        "h": height,
+    }
+    frames = [{"file_path": f"images/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
+    write_points(result.scene_points @ R_ZUP_WORLD.T, result.scene_colors, folder / "points.ply")
+    (folder / "transforms.json").write_text(
+        json.dumps(lens | {"ply_file_path": "points.ply", "frames": frames}, indent=1)
+    )

@@ -1,0 +1,133 @@
+"""One person's motion: AMASS-style NPZ, BVH and TRC."""
+
+import io
+from itertools import product
+from logging import getLogger
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from unicon3r_cli.body.model import STATURE
+from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
+from unicon3r_cli.export.cameras import R_ZUP_WORLD
+from unicon3r_cli.export.tracks import frame_rate, resampled
+from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, unit
+from unicon3r_cli.result import Result
+
+log = getLogger(__name__)
+MEAN_PELVIS, MEAN_PELVIS_HEIGHT = np.array([0.003, -0.351, 0.012]), 0.95
+"""Of the neutral SMPL-X at zero betas: where its pelvis rests, and how far above its soles."""
+MIDDLE_MARKERS = {"Hip": ("pelvis", (0, 0, 0)), "Neck": ("neck", (0, 0, 0)), "Nose": ("head", (0, 0.01, 0.115))}
+SIDE_MARKERS = {
+    **{name: (name.lower(), (0, 0, 0)) for name in ("Shoulder", "Elbow", "Wrist", "Hip", "Knee", "Ankle")},
+    "Heel": ("ankle", (0, -0.055, -0.06)),
+    "BigToe": ("foot", (-0.02, 0, 0.06)),
+    "SmallToe": ("foot", (0.04, 0, 0.03)),
+}
+"""A joint, and an offset from it on the left of the average body's T-pose."""
+
+
+def write_amass(result: Result, path: Path) -> None:
+    # Blender's add-on plays only 30 and 60 at their true speed.
+    rate = 60 if frame_rate(result) > 45 else 30
+    track, shape, betas = resampled(result, rate), result.shape[0], np.zeros(16)
+    pelvis, rest = track.pelvis, result.body.rest_joints(shape)[0]
+    if own := result.body.name == "smplx":
+        betas[:10] = shape[:10]
+    else:
+        log.info("Person %d gets SMPL-X's mean shape; give --body to fit the betas", result.person[0])
+        # Longer legs take longer strides, so scaling the whole path keeps the feet planted and on the floor.
+        pelvis, rest = (
+            pelvis * MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min()),
+            MEAN_PELVIS,
+        )
+    root = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
+    poses = np.c_[root, track.pose[:, 1:].reshape(len(root), -1)].astype(np.float32)
+    parts = {
+        "root_orient": (0, 3),
+        "pose_body": (3, 66),
+        "pose_jaw": (66, 69),
+        "pose_eye": (69, 75),
+        "pose_hand": (75, 165),
+    }
+    feet = [result.part_names.tolist().index(f"{side}_foot") for side in SIDES]
+    arrays = {name: poses[:, slice(*span)] for name, span in parts.items()} | {
+        "poses": poses,
+        "trans": (pelvis @ R_ZUP_WORLD.T - rest).astype(np.float32),
+        "betas": betas,
+        "foot_contact": track.part_contact[:, feet].astype(np.float32),
+        "present": track.present,
+    }
+    words = {"gender": "neutral", "surface_model_type": "smplx", "shape_source": "fitted" if own else "mean"}
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            allow_pickle=False,
+            mocap_frame_rate=float(rate),
+            **arrays | {k: np.array(v) for k, v in words.items()},
+        )
+
+
+def write_bvh(result: Result, path: Path) -> None:
+    """Y up, in centimetres."""
+    rate, rest, lines, order = frame_rate(result), 100 * result.body.rest_joints(result.shape[0]), ["HIERARCHY"], []
+
+    def describe(joint: int, indent: str) -> None:
+        offset, children = (rest[joint] - rest[PARENTS[joint]]) * (joint > 0), np.flatnonzero(joint == PARENTS)
+        channels = "3" if joint else "6 Xposition Yposition Zposition"
+        lines.extend(indent + line for line in (f"{'JOINT' if joint else 'ROOT'} {JOINT_NAMES[joint]}", "{"))
+        lines.append(f"{indent}\tOFFSET {_table(offset[None], ' ').strip()}")
+        lines.append(f"{indent}\tCHANNELS {channels} Zrotation Xrotation Yrotation")
+        order.append(joint)
+        for child in children:
+            describe(int(child), indent + "\t")
+        if not len(children):
+            tip = _table(2 * unit(offset)[None], " ").strip()
+            lines.extend(f"{indent}\t{line}" for line in ("End Site", "{", f"\tOFFSET {tip}", "}"))
+        lines.append(indent + "}")
+
+    describe(0, "")
+    track = resampled(result, rate)
+    angles = Rotation.from_rotvec(track.pose[:, order].reshape(-1, 3)).as_euler("ZXY").reshape(len(track.pose), -1, 3)
+    lines += ["MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}"]
+    values = np.c_[100 * track.pelvis, np.degrees(_continuous(angles)).reshape(len(angles), -1)]
+    path.write_text("\n".join([*lines, _table(values, " ")]), newline="\n")
+
+
+def _continuous(angles: Array) -> Array:
+    """Of the two sets of Euler angles for each rotation, the one nearer the last frame's, since readers interpolate."""
+    twins = angles * [1, -1, 1] + np.pi
+    kept, changed = (np.cos(x[1:] - angles[:-1]).sum(-1, keepdims=True) for x in (angles, twins))
+    return np.unwrap(np.r_[angles[:1], np.where(np.cumsum(changed > kept, 0) % 2, twins[1:], angles[1:])], axis=0)
+
+
+def write_trc(result: Result, path: Path) -> None:
+    """Y up, in metres, from the person's first frame to their last. Frames in which they are away are NaN."""
+    rate, body, shape = frame_rate(result), result.body, result.shape[0]
+    track, rest, size = resampled(result, rate), body.rest_joints(shape), body.stature(shape) / STATURE
+    markers = {name: (joint, size * np.array(offset)) for name, (joint, offset) in MIDDLE_MARKERS.items()}
+    for (side, sign), (name, (joint, offset)) in product(zip(SIDES, (1, -1)), SIDE_MARKERS.items()):
+        markers[side[0].upper() + name] = f"{side}_{joint}", size * np.multiply(offset, [sign, 1, 1])
+    joints = [JOINT_NAMES.index(joint) for joint, _ in markers.values()]
+    bones = body.bones(track.pose, track.pelvis - rest[0], shape)[:, :, joints]
+    places = np.c_[rest[joints] + [offset for _, offset in markers.values()], np.ones(len(joints))]
+    points = np.where(track.present[:, None, None], np.einsum("tcmk,mk->tmc", bones, places), np.nan)
+    frames = np.arange(len(points))[track.present.argmax() : len(points) - track.present[::-1].argmax()]
+    counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", frames[0] + 1, len(frames)
+    header = [
+        "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
+        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames",
+        "\t".join(map(str, counts)),
+        "Frame#\tTime\t" + "".join(f"{name}\t\t\t" for name in markers),
+        "\t\t" + "".join(f"X{n}\tY{n}\tZ{n}\t" for n in range(1, len(joints) + 1)),
+    ]
+    rows = (
+        _table(np.c_[frames / rate, points[frames].reshape(len(frames), -1)], "\t").replace("nan", "NaN").splitlines()
+    )
+    path.write_text("\n".join([*header, *(f"{n + 1}\t{row}" for n, row in zip(frames, rows)), ""]), newline="\n")
+
+
+def _table(values: Array, separator: str) -> str:
+    np.savetxt(text := io.StringIO(), values, "%.5f", separator)
+    return text.getvalue()

@@ -1,0 +1,50 @@
+"""One person's motion at a constant rate, which is all that animation formats can hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.result import Result
+
+USUAL_RATES = np.array([24 / 1.001, 30 / 1.001, 60 / 1.001, 120 / 1.001, *range(1, 241)])
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """It spans the whole clip, so that people's files play together. While somebody is away, they keep still."""
+
+    pose: Array
+    pelvis: Array
+    part_contact: Array
+    present: Array
+
+
+def frame_rate(result: Result) -> float:
+    """The source's. Timestamps are rounded, so a rate very near a usual one is that one."""
+    steps = np.diff(result.time)
+    rate = 1 / steps[steps < 1.5 * np.median(steps)].mean() if len(steps) else 30.0
+    usual = USUAL_RATES[abs(USUAL_RATES - rate).argmin()]
+    return float(usual if abs(usual / rate - 1) < 0.005 else rate)
+
+
+def resampled(result: Result, rate: float) -> Resampled:
+    """Of a result with one person."""
+    ticks = result.time[0] + np.arange(round(np.ptp(result.time) * rate) + 1) / rate
+    place = np.interp(ticks, result.time[result.frame], np.arange(len(result.frame)))
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    nearest_frames = np.rint(np.interp(ticks, result.time, np.arange(len(result.time))))
+    share = (place % 1 * (result.frame[after] - result.frame[before] == 1))[:, None]
+    before = np.where(result.frame[after] == nearest_frames, np.where(share[:, 0] > 0, before, after), before)
+
+    def mixed(values: Array) -> Array:
+        return values[before] + share * (values[after] - values[before])
+
+    quaternions = Rotation.from_rotvec(result.pose.reshape(-1, 3)).as_quat().reshape(-1, 55, 4)
+    a, b = quaternions[before], quaternions[after]
+    turns = unit(a + share[..., None] * (b * np.where((a * b).sum(-1, keepdims=True) < 0, -1, 1) - a))
+    pose, present = Rotation.from_quat(turns.reshape(-1, 4)).as_rotvec(), np.isin(nearest_frames, result.frame)
+    return Resampled(
+        pose.reshape(-1, 55, 3), mixed(result.joints[:, 0]), mixed(result.part_contact) * present[:, None], present
+    )

@@ -1,0 +1,40 @@
+"""Replay a function's CUDA kernels without Python between them."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., tuple[Tensor, ...]])
+MAX_GRAPHS = 24
+
+
+def captured(function: Function) -> Function:
+    """Under `inference_mode` on CUDA, each set of shapes and plain arguments is captured once. The function must not
+    read a tensor's values in Python."""
+    graphs: dict[Any, Any] = {}
+
+    def capture(arguments: tuple[Any, ...]) -> Any:
+        inputs, graph = [x.clone() if isinstance(x, Tensor) else x for x in arguments], torch.cuda.CUDAGraph()
+        function(*inputs)  # libraries set themselves up on first use, which cannot be captured
+        # The graphs run one at a time and their outputs are copied, so they can share their memory.
+        pool = next((other.pool() for other, _, _ in graphs.values()), None)
+        with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+            return graph, inputs, function(*inputs)
+
+    @wraps(function)
+    def run(*arguments: Any) -> tuple[Tensor, ...]:
+        key, device = tuple(x.shape if isinstance(x, Tensor) else x for x in arguments), arguments[0].device
+        if device.type != "cuda" or not torch.is_inference_mode_enabled() or len({*graphs, key}) > MAX_GRAPHS:
+            return function(*arguments)
+        with torch.cuda.device(device):
+            graph, inputs, outputs = graphs[key] = graphs.get(key) or capture(arguments)
+            for slot, value in zip(inputs, arguments):
+                if isinstance(slot, Tensor):
+                    slot.copy_(value)
+            graph.replay()
+            return tuple(x.clone() for x in outputs)
+
+    return cast(Function, run)

@@ -1,0 +1,1 @@
+"""Human3R, the paper's backbone."""

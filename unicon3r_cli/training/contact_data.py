@@ -1,0 +1,119 @@
+"""Short clips with their targets, for training the pathway inside Human3R."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from unicon3r_cli.body.model import default_body
+from unicon3r_cli.body.skeleton import JOINT
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.evaluation.datasets.recording import Recording, Truth
+from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
+from unicon3r_cli.imaging import seen_through
+from unicon3r_cli.models.human3r.images import scene_intrinsics, scene_picture
+from unicon3r_cli.training.cameras import shoot
+from unicon3r_cli.training.motions.repertoire import takes
+from unicon3r_cli.training.render import FAR
+from unicon3r_cli.training.sets.textures import Textures
+from unicon3r_cli.training.videos import staged
+
+EVERY, LONGEST_STEP = 20, 0.2
+"""The mesh loss takes one vertex in this many, and a clip's frames are at most this many seconds apart."""
+
+
+class Person(NamedTuple):
+    """In the camera's frame."""
+
+    truth: Truth
+    pixel: Array
+    rotations: Array
+    points: Array
+    """Joints, then vertices."""
+
+
+class View(NamedTuple):
+    picture: Array
+    K: Array
+    T_first_cam: Array
+    points_cam: Array | None
+    mask: Array | None
+    people: list[Person]
+
+
+def clip(recording: Recording, length: int, side: int, rng: np.random.Generator) -> list[View]:
+    """Frames in order, some with a head in the picture."""
+    for _ in range(20):
+        step = int(rng.integers(1, max(min(int(LONGEST_STEP * recording.fps), len(recording) // length), 1) + 1))
+        first = rng.integers(max(len(recording) - step * (length - 1), 1))
+        views = [_view(recording, frame, side) for frame in range(first, len(recording), step)[:length]]
+        if any(view.people for view in views):
+            return [view._replace(T_first_cam=invert(views[0].T_first_cam) @ view.T_first_cam) for view in views]
+    return []
+
+
+def _view(recording: Recording, frame: int, side: int) -> View:
+    if (camera := recording.camera(frame)) is None:
+        raise Unicon3rError(f"{recording.name} has no calibration to train with")
+    rgb, T_cam_world, people = recording.image(frame), invert(camera[1]), []
+    picture, K = scene_picture(rgb, side), scene_intrinsics(camera[0], rgb.shape[1], rgb.shape[0], side)
+    for truth in recording.people(frame):
+        points, rotations = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]]), truth.rotations()
+        rotations[0], pixel = T_cam_world[:3, :3] @ rotations[0], project(K, points[JOINT["head"]])
+        if pixel_index(pixel, picture.shape)[1]:
+            people.append(Person(truth, pixel, rotations, points))
+    size = picture.shape[1], picture.shape[0]
+    depth, mask = recording.surfaces(frame, K, *size)
+    return View(
+        picture, K, camera[1], None if depth is None else rays(K, pixel_grid(*size)) * depth[..., None], mask, people
+    )
+
+
+class Rendered(Recording):
+    """One of our own videos, on the default body."""
+
+    fps = 5.0
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.path = path.stem, path
+
+    @staticmethod
+    def write(path: Path, frames: int, side: int, textures: Textures, rng: np.random.Generator) -> None:
+        take, size = next(takes([], 2.0 + frames / 5, rng, 0)), (side, 3 * side // 4)
+        shot = shoot(take, size, rng.random() < 0.5, rng.uniform(0.4, 0.8), rng)
+        video, kept = staged(take, shot, rng.random() < 0.6, textures, rng), range(0, 3 * frames, 3)
+        truths, motion = [video.truth(frame, *size) for frame in kept], take.motion
+        np.savez_compressed(
+            path,
+            rgb=[video.picture(frame, rng) for frame in kept],
+            depth=np.array([np.minimum(truth.depth, truth.person_depth) for truth in truths], np.float16),
+            mask=[truth.person_depth < FAR for truth in truths],
+            K=[shot.K] * frames,
+            T_world_cam=shot.T_world_cam[kept],
+            pose=motion.pose[kept],
+            translation=motion.translation[kept],
+            shape=[motion.shape] * frames,
+            contact=take.contact[kept],
+        )
+
+    def _read(self, frame: int | slice, *names: str) -> list[Array]:
+        with np.load(self.path) as stored:
+            return [stored[name][frame] for name in names]
+
+    def __len__(self) -> int:
+        return len(self._read(slice(None), "K")[0])
+
+    def image(self, frame: int) -> Array:
+        return self._read(frame, "rgb")[0]
+
+    def camera(self, frame: int) -> tuple[Array, Array]:
+        K, T = self._read(frame, "K", "T_world_cam")
+        return K, T
+
+    def people(self, frame: int) -> list[Truth]:
+        return [Truth(0, default_body(), *self._read(frame, "pose", "translation", "shape", "contact"))]
+
+    def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array, Array]:
+        own, *maps = self._read(frame, "K", "depth", "mask")
+        depth, mask = (seen_through(x, own, K, width, height) for x in maps)
+        return np.where(depth < 200, depth.astype(np.float32), np.nan), mask

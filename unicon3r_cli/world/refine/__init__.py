@@ -1,0 +1,1 @@
+"""`--refine`: a second look at the whole clip, after the online pass."""
