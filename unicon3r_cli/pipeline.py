@@ -166,7 +166,7 @@ class Pipeline:
             "guessed": self._guessed(world, options),
         }
         result = assemble(frames, world, meta, whole)
-        result = placed(result) if options.refine and whole else result
+        result = placed(result) if options.refine and whole and world.camera_moved else result
         if self.body is None:
             return result
         shapes = np.reshape([state.shape for frame in frames for state in frame.people], (-1, 20))

@@ -1,5 +1,6 @@
 """The Blender half of check.py. Runs in Blender's own Python."""
 
+import builtins
 import json
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 from mathutils import Matrix
 
 np.bool = bool  # Blender 3.4's importer predates the NumPy that Debian pairs it with
+real_open = open  # and its BVH importer asks for a mode that Python 3.11 dropped
+builtins.open = lambda path, mode="r", *rest, **named: real_open(path, mode.replace("U", ""), *rest, **named)
 Z_UP_FROM_Y_UP = Matrix.Rotation(np.pi / 2, 4, "X")
 
 job = json.loads(Path(sys.argv[-1]).read_text())
@@ -26,6 +29,15 @@ def seek(time: float) -> dict[str, list]:
 
 
 Path(job["out"], "blender.json").write_text(json.dumps([seek(time) for time in job["times"]]))
+
+bpy.ops.import_anim.bvh(filepath=job["bvh"], global_scale=0.01, frame_start=0)
+rig, joints = bpy.context.object, []
+for frame in job["bvh_frames"]:
+    scene.frame_set(frame)
+    joints.append(
+        {bone.name: list(Z_UP_FROM_Y_UP.inverted() @ rig.matrix_world @ bone.head) for bone in rig.pose.bones}
+    )
+Path(job["out"], "bvh.json").write_text(json.dumps(joints))
 
 own = next(o for o in scene.objects if o.type == "CAMERA")
 bpy.ops.object.camera_add()

@@ -1,6 +1,6 @@
 """Open a GLB in Khronos's validator, three.js and Blender: `check.py scene.glb scene.npz OUT_FOLDER`.
 
-Compares each viewer's skinned vertices with the result file, and leaves renders in the folder.
+Compares their skinned vertices, and Blender's joints for a BVH, with the result file. Leaves renders in the folder.
 Needs `chromium`, `blender` and `node` on the PATH, and `npm install` run in this folder.
 """
 
@@ -21,7 +21,11 @@ def main(glb: Path, npz: Path, out: Path) -> None:
     result, here = unicon3r_cli.load(npz), Path(__file__).parent
     frames = np.linspace(0, len(result.time) - 1, 6).astype(int).tolist()
     side = side_view(result, 960, 540)
+    first = result.only(result.people[:1])
+    (bvh,), rows = unicon3r_cli.save(first, out.resolve() / "person.bvh"), slice(None, None, 40)
     job = {
+        "bvh": str(bvh),
+        "bvh_frames": first.frame[rows].tolist(),
         "glb": str(glb.resolve()),
         "out": str(out.resolve()),
         "times": (result.time[frames] - result.time[0]).tolist(),
@@ -35,6 +39,10 @@ def main(glb: Path, npz: Path, out: Path) -> None:
     blender = ["blender", "--background", "--factory-startup", "--python-exit-code", "1", "--python"]
     subprocess.run([*blender, here / "blender.py", "--", out / "job.json"], check=True, stdout=subprocess.DEVNULL)
 
+    heads = [[bones[name] for name in result.joint_names] for bones in json.loads((out / "bvh.json").read_text())]
+    print(
+        f"blender, BVH: at most {1000 * (bvh_miss := np.linalg.norm(heads - first.joints[rows], axis=-1).max()):.3f} mm"
+    )
     for viewer in ("three", "blender"):
         worst = 0.0
         for frame, meshes in zip(frames, json.loads((out / f"{viewer}.json").read_text()), strict=True):
@@ -45,7 +53,7 @@ def main(glb: Path, npz: Path, out: Path) -> None:
                 misses = KDTree(vertices).query(tracked[person])[0] if person in tracked else np.ptp(vertices, axis=0)
                 worst = max(worst, misses.max())
         print(f"{viewer}: at most {1000 * worst:.3f} mm from the result file")
-        if worst > 1e-3:
+        if max(worst, bvh_miss) > 1e-3:
             sys.exit(1)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from unicon3r_cli.allocator import keep_freed_memory
 from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
 from unicon3r_cli.errors import Unicon3rError, UsageError
@@ -38,6 +39,7 @@ def unicon3r(
 
 
 def main() -> None:
+    keep_freed_memory()
     log = logging.getLogger("unicon3r_cli")
     log.handlers, log.level = [MessageHandler()], logging.INFO
     try:

@@ -19,6 +19,8 @@ from unicon3r_cli.geometry import Array
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+CACHED_SCORES = 1 << 20
+"""About how many attention scores fit in a processor's cache."""
 
 
 def choose_device(name: str) -> torch.device:
@@ -61,7 +63,9 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     """Multi-head attention over (batch, tokens, width) inputs."""
     q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (queries, keys, values))
     if q.is_cpu and q.dtype == torch.bfloat16:  # the fused kernel takes twice as long
-        mixed = ((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v
+        step = max(CACHED_SCORES // (q.shape[2] * k.shape[2]), 1)
+        groups = zip(*(x.split(step, 1) for x in (q * q.shape[-1] ** -0.5, k, v)))
+        mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in groups], 1)
     else:
         mixed = F.scaled_dot_product_attention(q, k, v)
     return mixed.transpose(1, 2).flatten(2)

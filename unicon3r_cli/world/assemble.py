@@ -8,6 +8,7 @@ from unicon3r_cli.body.skeleton import JOINT_NAMES
 from unicon3r_cli.geometry import Array, rigid, to_axis_angle, to_matrix
 from unicon3r_cli.result import Result
 from unicon3r_cli.world.floors import drop
+from unicon3r_cli.world.footholds import conformed
 from unicon3r_cli.world.fusion import PATCH
 from unicon3r_cli.world.world import FrameState, World
 
@@ -33,7 +34,7 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
     gaps = (cameras + to_sole) @ ground.up - ground.level_near(cameras + to_sole) - sizes * column("clearance")
     gaps *= column("on_ground") * ground.correctable(gaps)
     world_from_odom = ground.similarity(cameras + to_sole)
-    pelvis = world_from_odom.points(cameras + to_pelvis + drop(gaps, to_sole, ground.up, sizes))
+    pelvis, soles = world_from_odom.points(cameras + drop(gaps, to_sole, ground.up, sizes) + [to_pelvis, to_sole])
 
     pose = column("pose", 55, 3, dtype=np.float32)
     pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))
@@ -45,6 +46,8 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
     contact, patches = column("contact", len(body.template), dtype=np.uint8), np.zeros(0, PATCH)
     if with_scene:
         patches = world.fusion.levelled(ground)
+    axes = world_from_odom.scale * patches["axes"] @ world_from_odom.rotation.T
+    points = conformed(world_from_odom.points(patches["point"]), axes, patches["on_ground"], soles[column("rests") > 0])
     T_world_odom = rigid(world_from_odom.scale * world_from_odom.rotation, world_from_odom.translation)
     return Result(
         meta=meta | {"world_from_odom": T_world_odom.tolist()},
@@ -64,8 +67,8 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
         contact=contact,
         part_contact=body.part_contact(contact),
         part_names=body.part_names,
-        scene_points=world_from_odom.points(patches["point"]).astype(np.float32),
+        scene_points=points.astype(np.float32),
         scene_colors=patches["color"].copy(),
-        scene_axes=(world_from_odom.scale * patches["axes"] @ world_from_odom.rotation.T).astype(np.float16),
+        scene_axes=axes.astype(np.float16),
         faces=body.faces,
     )

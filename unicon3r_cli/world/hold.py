@@ -12,11 +12,13 @@ from unicon3r_cli.geometry import Array, skew, to_matrix
 
 GRIP = 2.2
 """About the speed, in metres a second, that a part's contact can cancel."""
-RELAX_SECONDS, SINK_SECONDS = 0.25, 0.06
+RELAX_SECONDS, SINK_SECONDS, SETTLE_SECONDS = 0.25, 0.06, 0.08
 FLOOR_REACH, DEEPEST = 0.1, 0.25
 """How far above the floor a touching part is drawn onto it, and from how far below any part is lifted."""
 LEASH, LIMB_LEASH = 0.08, 0.2
 """Contacts lose their grip once they have held the pelvis, or the end of a limb, about this far back."""
+RAY_SLACK = 0.6
+"""The share of a shift along the ray that the leash overlooks, since the picture hardly shows it."""
 POINTS = 8
 """How many of a part's vertices are held."""
 GIVE = {
@@ -45,12 +47,23 @@ class Hold:
         self.parts = [body.part(name) for name in body.part_names]
         self.change = np.zeros((1 + BODY_JOINTS, 3))
         """A shift of the pelvis, then a turn of each joint in its own frame."""
+        self.lowered = np.zeros(3)
         self.vertices: Array | None = None
         self.contact = np.zeros(len(self.rest))
         """Both as of the last frame."""
 
     def posed(self, rotations: Array, pelvis: Array) -> Array:
         return skin(self.rest, self.rest_joints, self.body.weights, rotations) + (pelvis - self.rest_joints[0])
+
+    def settled(
+        self, rotations: Array, pelvis: Array, contact: Array, seconds: float, up: Array, floor: float, down: Array
+    ) -> Array:
+        """The pelvis, moved along `down` towards where the body stands on the floor. What is held moves with it."""
+        heights = self.posed(rotations, pelvis + self.lowered) @ up - floor
+        rate = 1 - np.exp(-seconds / SETTLE_SECONDS)
+        step = rate * (np.nan_to_num(heights.min()) * contact[heights.argmin()] * down - 0.1 * self.lowered)
+        self.lowered, self.vertices = self.lowered + step, None if self.vertices is None else self.vertices + step
+        return pelvis + self.lowered
 
     def __call__(
         self, rotations: Array, pelvis: Array, contact: Array, seconds: float, up: Array, floor: float, ray: Array
@@ -67,7 +80,8 @@ class Hold:
             ]
             by_turns = (skew(levers) @ axes).transpose(0, 2, 1, 3).reshape(len(held), 3, -1)
             bends = np.linalg.norm(by_turns @ self.change[1:].ravel(), axis=1)
-            strain = (np.linalg.norm(self.change[0]) / LEASH) ** 4 + (bends / LIMB_LEASH) ** 4
+            shown = self.change[0] - RAY_SLACK * (self.change[0] @ ray) * ray
+            strain = (np.linalg.norm(shown) / LEASH) ** 4 + (bends / LIMB_LEASH) ** 4
             slips, grips, by_turns = 0.3 * misses, grips * self.grip[held] / (1 + strain), by_turns * self.give
             by_shift = SHIFT_GIVE * np.eye(3) + UPWARD_GIVE * np.outer(up, up) + RAY_GIVE * np.outer(ray, ray)
             J = np.dstack([np.broadcast_to(by_shift, (len(held), 3, 3)), by_turns]).reshape(3 * len(held), -1)

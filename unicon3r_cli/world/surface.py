@@ -46,4 +46,5 @@ class Surface:
         heights = soles @ self.up
         floors = nearest_level(self.levels, heights) if self.grounded else np.inf
         step = abs(heights - raised) < abs(heights - floors) - 0.05 * size
+        step &= ~((floors - 0.12 * size < raised) & (raised < floors))  # more likely the floor, guessed too far
         return np.where(step, raised, floors if self.grounded else np.nan), ~step & self.grounded

@@ -22,6 +22,9 @@ from unicon3r_cli.world.surface import Surface
 if TYPE_CHECKING:
     from unicon3r_cli.models.motion.model import MotionModel
 
+FAR = 14.0
+"""Metres beyond which a body's own distance is so unsure that the floor under its feet alone decides it.
+Contact is less sure there too."""
 TICK_SECONDS = 1 / 16
 """The least time between two runs of the decoder. Its corrections change slowly, and frames between share them."""
 
@@ -43,6 +46,8 @@ class PersonState:
     """(V) probabilities x 255."""
     sole: Array
     """The lowest vertex."""
+    rests: bool
+    """Whether it is seen, and touches."""
     clearance: float
     """The sole's height above the nearest storey, over `size`."""
     on_ground: float
@@ -106,7 +111,11 @@ class Track:
             self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
             # Other supports than the floor are less sure than a fitted body is, and surer than an estimate.
             floor = support / size if grounded or estimate else math.nan
-            pelvis = pelvis / size + changes[0]
+            pelvis, to_sole = pelvis / size + changes[0], size * guess.mean(guess.fits.to_sole)
+            if (far := 1 - math.exp(-((np.linalg.norm(to_sole) / size / FAR) ** 4))) > 0.05:
+                self.hold.grip *= 1 - 0.8 * far
+                down = far * drop(np.ones(()), to_sole, up, np.array(size))
+                pelvis = self.hold.settled(rotations, pelvis, contact, seconds, up, floor, down)
             rotations, pelvis, vertices = self.hold(rotations, pelvis, contact, seconds, up, floor, guess.ray)
         own = own or estimate
         fingers = own.rotations[BODY_JOINTS:] if own else np.tile(np.eye(3), (55 - BODY_JOINTS, 1, 1))
@@ -125,6 +134,7 @@ class Track:
             confidence=nearest.confidence * (guess.gap == 0),
             contact=np.rint(255 * contact).astype(np.uint8),
             sole=sole,
+            rests=contact[lowest] > 0.5 and nearest.confidence[self.body.vertex_joint[lowest]] > 0.3,
             clearance=clearance,
             on_ground=on_ground + landed * (grounded * (abs(clearance) < 0.15) - on_ground),
         )

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from unicon3r_cli.errors import Unicon3rError, damaged_model
 from unicon3r_cli.models.human3r.config import Config, needed_shapes
+from unicon3r_cli.models.layers import Weights
 
+PARTS = 7
 _CLASSES = (
     *("omegaconf.dictconfig.DictConfig", "omegaconf.listconfig.ListConfig"),
     *(f"omegaconf.nodes.{kind}Node" for kind in ("Any", "String", "Integer", "Float", "Boolean")),
@@ -37,7 +39,7 @@ def read_container(path: Path) -> tuple[str, dict[str, Tensor]]:
         raise Unicon3rError(f"{path} is not a Human3R checkpoint: it needs `model` and `args.model`") from error
 
 
-def read_checkpoint(path: Path) -> tuple[Config, dict[str, Tensor]]:
+def read_checkpoint(path: Path, bfloat16: bool = False) -> tuple[Config, dict[str, Tensor]]:
     """Only the tensors that are needed."""
     text, tensors = read_container(path)
     try:
@@ -46,7 +48,14 @@ def read_checkpoint(path: Path) -> tuple[Config, dict[str, Tensor]]:
         raise Unicon3rError(f"cannot use the configuration in {path}: {error}") from error
     shapes = needed_shapes(config)
     check_shapes(path, tensors, shapes)
-    return config, {name: tensors[name].float() for name in shapes}
+    if not bfloat16:
+        return config, {name: tensors[name].float() for name in shapes}
+    converted: dict[str, Tensor] = {}
+    for part in range(PARTS):  # pages that have been read stay in memory until the file is mapped anew
+        tensors = read_container(path)[1]
+        copies = {name: tensors[name].float().clone() for name in list(shapes)[part::PARTS]}
+        converted |= Weights(copies, 0, True).tensors
+    return config, converted
 
 
 def check_shapes(path: Path, tensors: dict[str, Tensor], shapes: dict[str, tuple[int, ...]]) -> None:

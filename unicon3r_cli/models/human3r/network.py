@@ -70,7 +70,7 @@ class Network:
 
     @classmethod
     def stored(cls, path: Path, device: str, bfloat16: bool) -> "Network":
-        return cls(*read_checkpoint(path), choose_device(device), bfloat16)
+        return cls(*read_checkpoint(path, bfloat16), choose_device(device), bfloat16)
 
     def precision(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False)
