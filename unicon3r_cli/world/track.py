@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from unicon3r_cli.body.fit import Fitter
+from unicon3r_cli.body.fit import Fit, Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import Estimate, Evidence
@@ -16,6 +16,7 @@ from unicon3r_cli.world.cues import Pointmap, describe
 from unicon3r_cli.world.floors import drop, nearest_level
 from unicon3r_cli.world.hold import GRIP, Hold
 from unicon3r_cli.world.samples import MAX_GAP_SECONDS, Sampler
+from unicon3r_cli.world.sight import kept_in_sight
 from unicon3r_cli.world.smoothing import Fits, Smoothed
 from unicon3r_cli.world.surface import Surface
 
@@ -149,10 +150,16 @@ class Track:
             due = fits.time[fits.time >= (max(time, self.ticks[-1].time + TICK_SECONDS) if self.ticks else math.inf)]
             at = float(due[0]) if len(due) and due[0] - time < 1.5 * TICK_SECONDS else time
             seconds = max(at - self.ticks[-1].time, TICK_SECONDS) if self.ticks else 0.0
-            cues, _, (axes,) = describe(fits, np.array([at]), np.array([seconds]), size, doubt, scene)
+            cues, now, (axes,) = describe(fits, np.array([at]), np.array([seconds]), size, doubt, scene)
             turns, shift, logits, self.carried = motion(cues, self.carried)
             shift = axes @ _within_doubt(shift, cues.ways[0, 0], min(doubt, 0.085))
-            self.ticks = [*self.ticks[-1:], _Tick(at, np.r_[[shift, axes @ turns[0]], turns[1:]], logits)]
+            changes, (rotations,) = np.r_[[shift, axes @ turns[0]], turns[1:]], now.rotations()
+            if self.sampler.estimate is None:
+                guess = Fit(rotations[0], (now.pelvis - now.camera)[0] / size, to_axis_angle(rotations[1:]))
+                touching = np.bincount(self.body.vertex_joint, logits > 0, BODY_JOINTS).clip(max=5) / 5
+                seen = now.mean(fits.confidence)[0].clip(0, 1)
+                changes = kept_in_sight(self.sampler.fitter, guess, changes, seen, touching, scene.up)
+            self.ticks = [*self.ticks[-1:], _Tick(at, changes, logits)]
         a, b = self.ticks[0], self.ticks[-1]
         share = (time - a.time) / (b.time - a.time) if a is not b else 0.0
         return a.changes + share * (b.changes - a.changes), expit(a.logits + share * (b.logits - a.logits))
