@@ -28,7 +28,7 @@ def lengthened(result):
     one = result.only(result.people[:1])
     rows, frames = np.arange(FRAMES).repeat(PEOPLE) % len(one.frame), np.arange(FRAMES) % len(one.time)
     fields = {name: getattr(one, name)[rows] for name in ROW_FIELDS[:-1]}
-    fields |= {name: getattr(one, name)[frames] for name in ("shot", "intrinsics", "T_world_cam")}
+    fields |= {name: getattr(one, name)[frames] for name in ("shot", "intrinsics", "T_world_cam", "camera_lost")}
     fields |= {"frame": np.arange(FRAMES).repeat(PEOPLE), "person": np.tile(np.arange(PEOPLE), FRAMES)}
     return replace(one, time=np.arange(FRAMES) / 30, vertices=None, **fields)
 

@@ -43,6 +43,8 @@ def perfect(recording, miniature):
     contact = 255 * miniature.contact[-len(frames) :, SMPLX_ORDER]
     return Result(
         **dict.fromkeys(("image_size", "shot", "joint_names", "joint_confidence", "part_contact", "part_names")),
+        scene_shot=None,
+        camera_lost=None,
         meta={"body": {"sha256": body.sha256}, "contact": "checkpoint"},
         time=np.arange(count),
         intrinsics=np.tile(miniature.K, (count, 1, 1)),

@@ -8,6 +8,8 @@ import pytest
 from conftest import ffmpeg, run_command, write_video
 
 import unicon3r_cli
+from unicon3r_cli.batch import Job
+from unicon3r_cli.options import Export, Options
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def folder(tmp_path):
         ("text.mp4", 1, "not a video"),
         ("text.jpg", 1, "not an image"),
         ("sound.wav", 1, "not a video"),
-        ("phone.HEIC", 1, "JPEG"),
+        ("phone.HEIC", 1, "not an image"),
         ("taken.mp4", 1, "taken.npz exists"),
         ("nothing", 1, "no frames"),
         ("clip.mp4 --out scene.fbx", 2, ".glb"),
@@ -91,15 +93,18 @@ def test_a_weights_folder_serves_a_machine_with_no_network(folder):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_an_interrupt_exits_with_130_and_keeps_the_old_output(sample_clip, tmp_path):
-    (tmp_path / "out.glb").write_text("earlier")
-    command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "--out", "out.glb"]
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_exits_with_130_and_leaves_the_frames_done(sample_clip, tmp_path, number):
+    command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "--out", "out.npz"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Frames") for line in process.stderr)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    result = unicon3r_cli.load(tmp_path / "out.npz")
+    assert not result.meta["complete"]
+    assert 0 < len(result.time) < 100
+    assert not Job(sample_clip, [tmp_path / "out.npz"], Options(), Export()).is_done()
 
 
 def test_help_loads_no_heavy_library():

@@ -178,7 +178,8 @@ def test_the_surface_is_the_same_in_each_format_and_lies_on_the_scene(demo, tmp_
 @pytest.mark.parametrize("seen", [True, False])
 def test_a_ball_dropped_beside_somebody_rests_at_their_soles(demo, seen, tmp_path, monkeypatch, capsys):
     scene = {
-        name: getattr(demo, name)[: None if seen else 0] for name in ("scene_points", "scene_colors", "scene_axes")
+        name: getattr(demo, name)[: None if seen else 0]
+        for name in ("scene_points", "scene_colors", "scene_axes", "scene_shot")
     }
     unicon3r_cli.save(replace(demo, **scene), tmp_path / "result.npz")
     monkeypatch.setattr(sys, "argv", ["drop_a_ball.py", str(tmp_path / "result.npz")])

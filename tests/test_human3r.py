@@ -150,17 +150,23 @@ def hub(weights_dir, tmp_path):
 
 def test_a_model_goes_from_the_hub_to_a_glb(hub, tmp_path):
     (tmp_path / "clip").mkdir()
-    for number in range(4):
+    for number in range(3):
         shutil.copy(DATA / "frames" / f"frame-{number}.png", tmp_path / "clip")
     done = run_command("reconstruct", "clip", "--model", "human3r-672s", cwd=tmp_path, **hub)
     assert done.returncode == 0, done.stderr
     assert "3390 MB, non-commercial" in done.stderr.splitlines()[0]
     result = unicon3r_cli.load(tmp_path / "clip.npz")
-    assert len(result.time) == 4
+    assert len(result.time) == 3
     assert np.isfinite(result.joints).all()
     assert abs(result.pose[:, 25:]).max() > 0.1
     assert "masked pointmap" in result.meta["guessed"]["stature"]
     assert len(trimesh.load(tmp_path / "clip.glb").geometry) > len(result.people) >= 2
+
+    cached = next((tmp_path / "hub").rglob("human3r_672S.pth"))
+    size = cached.stat().st_size
+    os.truncate(cached, size // 2)
+    assert run_command("models", "download", "--model", "human3r-672s", **hub).returncode == 0
+    assert cached.stat().st_size == size
 
     done = run_command("reconstruct", "clip", "--model", "human3r-896l", cwd=tmp_path, **hub)
     assert done.returncode == 1

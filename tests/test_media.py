@@ -1,9 +1,10 @@
 import numpy as np
+import pillow_heif
 import pytest
 from conftest import ffmpeg, write_video
 from PIL import Image
 
-from unicon3r_cli import Unicon3rError
+from unicon3r_cli import Unicon3rError, reconstruct
 from unicon3r_cli.media.frames import Source
 
 # Four differently coloured quarters, so that any turn or mirror shows.
@@ -87,3 +88,55 @@ def test_a_playlist_opens_no_other_file(tmp_path):
     (tmp_path / "clip.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
     with pytest.raises(Unicon3rError, match="not a video"):
         Source(tmp_path / "clip.mp4").check()
+
+
+@pytest.fixture(scope="module")
+def clean(sample_clip, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clean") / "clean.mkv"
+    ffmpeg("-i", sample_clip, "-frames:v", 6, "-vf", "scale=320:180", "-c:v", "ffv1", "-an", path)
+    return path
+
+
+HDR = "zscale=tin=bt709:pin=bt709:min=bt709:rin=tv:p=bt2020:m=bt2020nc:npl=203:t={},format=yuv420p10le"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("hevc.MOV", "-c:v libx265 -x265-params log-level=none -crf 10"),
+        ("pq.mkv", f"-vf {HDR.format('smpte2084')} -c:v ffv1"),
+        ("hlg.mkv", f"-vf {HDR.format('arib-std-b67')} -c:v ffv1"),
+        ("é [1].webm", "-crf 5 -b:v 0"),
+        ("old.avi", "-q:v 1"),
+        ("loop.gif", "-vf split[a][b];[a]palettegen[p];[b][p]paletteuse"),
+        ("sound first.mkv", "-f lavfi -i anullsrc -map 1:a -map 0:v -shortest -crf 10"),
+    ],
+)
+def test_each_kind_of_video_shows_the_clean_one_s_picture(clean, tmp_path, name, options):
+    ffmpeg("-i", clean, *options.split(), tmp_path / name)
+    assert_shows(tmp_path / name, next(Source(clean).frames()).rgb)
+
+
+def test_an_interlaced_video_shows_no_combs(tmp_path):
+    write_video(tmp_path / "fields.mp4", [np.roll(PICTURE, 8 * step, 1) for step in range(8)])
+    ffmpeg(
+        "-i", tmp_path / "fields.mp4", "-vf", "interlace=lowpass=0", "-flags", "+ildct", "-crf", 5, tmp_path / "a.mp4"
+    )
+    frames = list(Source(tmp_path / "a.mp4").frames())
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.08, 0.16, 0.24])
+    assert abs(np.diff(frames[1].rgb[28:44].astype(int), axis=0)).mean() < 4
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.heic", "RGB"), ("a.jpg", "CMYK"), ("a.png", "RGBA")])
+def test_each_kind_of_photo_shows_the_clean_one_s_picture(tmp_path, name, mode):
+    image = Image.fromarray(PICTURE).convert(mode)
+    (pillow_heif.from_pillow(image) if name == "a.heic" else image).save(tmp_path / name, quality=95)
+    assert_shows(tmp_path / name, PICTURE)
+
+
+def test_a_photo_s_focal_length_is_used_unless_it_was_cropped(tmp_path):
+    (exif := Image.Exif()).get_ifd(0x8769).update({0xA405: 26, 0xA002: 4032, 0xA003: 3024})
+    Image.fromarray(PICTURE).save(tmp_path / "whole.jpg", exif=exif)
+    Image.fromarray(PICTURE[:, :50]).save(tmp_path / "cropped.jpg", exif=exif)
+    assert reconstruct(tmp_path / "whole.jpg").intrinsics[0, 0, 0] == pytest.approx(26 / 43.27 * 80)
+    assert Source(tmp_path / "cropped.jpg").focal() is None

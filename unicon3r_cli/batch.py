@@ -11,6 +11,7 @@ from typing import Any
 
 from unicon3r_cli import export
 from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.files import atomic
 from unicon3r_cli.media.frames import STANDARD_INPUT
 from unicon3r_cli.options import Export, Options, Setup
 from unicon3r_cli.pipeline import OnFrame, OnProgress, Pipeline
@@ -32,13 +33,26 @@ class Job:
         return None if self.source == STANDARD_INPUT else self.source
 
     def is_done(self) -> bool:
-        return all(export.is_written(path, self.how) for path in self.outputs)
+        return all(export.is_written(path) and not _note_of(path).exists() for path in self.outputs)
 
     def run(
         self, pipeline: Pipeline, progress: OnProgress = None, on_frame: OnFrame = None
     ) -> tuple[Result, list[Path]]:
         result = pipeline.run(self.source, self.options, progress, on_frame)
-        return result, [done for path in self.outputs for done in export.write(result, path, self.file, self.how)]
+        written = []
+        for path in self.outputs:
+            written += export.write(result, path, self.file, self.how)
+            if result.meta["complete"]:
+                _note_of(path).unlink(missing_ok=True)
+            else:
+                with atomic(_note_of(path)) as note:
+                    note.write_text(f"The result ends at {result.time[-1]:.2f} s, before its input does.\n")
+        return result, written
+
+
+def _note_of(path: Path) -> Path:
+    """Most formats have no place to say that they are incomplete."""
+    return path.with_name(f"{path.name}.incomplete")
 
 
 def plan(

@@ -11,6 +11,10 @@ class UsageError(Unicon3rError, ValueError):
     """An option that makes no sense."""
 
 
+class CutShort(Unicon3rError):
+    """An input ended early. Raised after its last frame."""
+
+
 class ModelError(Unicon3rError):
     """A model that cannot be fetched or loaded."""
 

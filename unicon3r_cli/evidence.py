@@ -141,3 +141,6 @@ class Evidence:
     """The latest one."""
     is_keyframe: bool
     revision: Revision | None = None
+    lost: bool = False
+    """The camera could not be followed into this frame, and is where it last was."""
+    shot: int = 0

@@ -1,11 +1,11 @@
 """The one online loop: frames, evidence, world, result."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
-from itertools import tee
+from itertools import groupby, tee
 from logging import getLogger
 from os import PathLike
 from pathlib import Path
@@ -16,15 +16,17 @@ from threadpoolctl import threadpool_limits
 
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.model import STATURE, default_body
-from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
+from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
-from unicon3r_cli.media.frames import CutShort, Frame, Source
+from unicon3r_cli.media.frames import Frame, Source
+from unicon3r_cli.media.shots import with_shots
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
 from unicon3r_cli.options import ModelName, Options, Precision
 from unicon3r_cli.prefetch import prefetch
-from unicon3r_cli.result import Result
+from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
 from unicon3r_cli.world.assemble import assemble
 from unicon3r_cli.world.dress import dressed
+from unicon3r_cli.world.fusion import BUDGET
 from unicon3r_cli.world.given import MetricGround
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.refine.cameras import revised
@@ -124,34 +126,40 @@ class Pipeline:
     def stream(self, path: Path, options: Options) -> Generator[Result, None, None]:
         """A result for each frame, in the world as it is then known, and without the scene."""
         evidence, meta = self._observe(path, options, None)
-        world = self._world(options)
         with closing(evidence):
-            for frame in world.follow(evidence):
-                yield self._result([frame], world, options, meta, whole=False)
+            for world, seen in self._shots(evidence, options):
+                yield from (self._result([frame], world, options, meta, whole=False) for frame in world.follow(seen))
 
     def build(
         self, evidence: Iterable[Evidence], options: Options, meta: dict[str, Any], on_frame: OnFrame = None
     ) -> Result:
         """Everything after the model: any source of evidence can go through here."""
-        world, frames, (evidence, kept) = self._world(options), [], tee(evidence) if options.refine else (evidence, ())
-        for frame in world.follow(evidence):
-            frames.append(frame)
-            if on_frame:
-                on_frame(self._result([frame], world, options, meta, whole=False))
-        if options.refine and world.camera_moved:
-            # The scene and the ground are built anew. The people stay as the camera saw them.
-            path, world = np.array([frame.T_odom_cam for frame in frames]), self._world(options)
-            again = list(world.follow(revised(list(kept), path, options.focal is not None)))
-            frames = [frame.moved(new.T_odom_cam) for frame, new in zip(frames, again)]
-        for person in _unused_heights(world):
+        shots: list[Result] = []
+        for world, seen in self._shots(evidence, options):
+            frames, (seen, kept) = [], tee(seen) if options.refine else (seen, ())
+            for frame in world.follow(seen):
+                frames.append(frame)
+                if on_frame:
+                    on_frame(self._result([frame], world, options, meta, whole=False))
+            if options.refine and world.camera_moved:
+                # The scene and the ground are built anew. The people stay as the camera saw them.
+                path, world = np.array([frame.T_odom_cam for frame in frames]), self._world(options, world.shot)
+                again = list(world.follow(revised(list(kept), path, _focal_is_known(options, meta))))
+                frames = [frame.moved(new.T_odom_cam) for frame, new in zip(frames, again)]
+            shots = _within_budget([*shots, self._result(frames, world, options, meta, whole=True)])
+        result, moved = concatenated(shots), any(shot.meta["camera"] == "moving" for shot in shots)
+        result = replace(result, meta=result.meta | meta | {"camera": "moving" if moved else "fixed"})
+        for person in _unused_heights(options.heights, result.people):
             found = "nobody" if person is None else f"no person {person}"
             log.warning("The height given was not used: %s was found", found)
-        result = self._result(frames, world, options, meta, whole=True)
         return result.with_vertices() if options.vertices else result
 
-    def _world(self, options: Options) -> World:
+    def _shots(self, evidence: Iterable[Evidence], options: Options) -> Iterator[tuple[World, Iterable[Evidence]]]:
+        return ((self._world(options, shot), seen) for shot, seen in groupby(evidence, lambda seen: seen.shot))
+
+    def _world(self, options: Options, shot: int) -> World:
         ground = Ground if self.name == "compact" else MetricGround
-        return World(default_body(), self.motion, ground(dict(options.heights)))
+        return World(default_body(), self.motion, ground(dict(options.heights)), shot)
 
     def _result(
         self, frames: list[FrameState], world: World, options: Options, meta: dict[str, Any], whole: bool
@@ -163,7 +171,7 @@ class Pipeline:
             "contact": "checkpoint" if self.checkpoint else "motion decoder" if self.contact else "none",
             "options": asdict(options) | {"heights": heights},
             "camera": "moving" if world.camera_moved else "fixed",
-            "guessed": self._guessed(world, options),
+            "guessed": self._guessed(world, options, meta),
         }
         result = assemble(frames, world, meta, whole)
         result = placed(result) if options.refine and whole and world.camera_moved else result
@@ -172,12 +180,12 @@ class Pipeline:
         shapes = np.reshape([state.shape for frame in frames for state in frame.people], (-1, 20))
         return dressed(result, self.body, shapes, world.as_given)
 
-    def _guessed(self, world: World, options: Options) -> dict[str, str]:
+    def _guessed(self, world: World, options: Options, meta: dict[str, Any]) -> dict[str, str]:
         ground, guessed, metric = world.ground, {}, self.name != "compact"
-        if options.focal is None:
+        if not _focal_is_known(options, meta):
             source = "pointmap" if metric else "look and lines" + world.camera_moved * ", and the camera's motion"
             guessed["focal"] = f"from the first frame's {source}"
-        if len(_unused_heights(world)) == len(options.heights):
+        if len(_unused_heights(options.heights, ground.people)) == len(options.heights):
             source = f"people taken to be {STATURE:.2f} m tall" if ground.people else "the look of the scene"
             guessed["scale"] = "from Human3R's pointmap" if metric else f"from {source}"
         if metric and self.body is None and ground.people:
@@ -192,6 +200,8 @@ class Pipeline:
     ) -> tuple[Generator[Evidence, None, None], dict[str, Any]]:
         source = Source(path, options.start, options.end, options.fps) if isinstance(path, Path) else path
         total, meta = source.check(), {"model": self.name, "source": path.name, "complete": True}
+        if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
+            meta["exif_focal"] = exif_focal
         self.load()
 
         def observed() -> Generator[Evidence, None, None]:
@@ -199,7 +209,7 @@ class Pipeline:
             with (
                 threadpool_limits(1, "blas"),
                 closing(prefetch(source.frames(), 3)) as frames,
-                closing(prefetch(self.model.observe(frames, options.focal), 8)) as stream,
+                closing(prefetch(_in_shots(self.model, frames, options.focal or exif_focal), 8)) as stream,
             ):
                 try:
                     for count, evidence in enumerate(stream, 1):
@@ -213,6 +223,31 @@ class Pipeline:
         return observed(), meta
 
 
-def _unused_heights(world: World) -> list[int | None]:
-    people = world.ground.people
-    return [person for person in world.ground.heights if not people or (person is not None and person not in people)]
+def _in_shots(
+    model: "CompactModel | Human3r", frames: Iterable[Frame], focal: float | None
+) -> Generator[Evidence, None, None]:
+    """The model starts afresh at each cut. Ids run on."""
+    first = unused = 0
+    for shot, numbered in groupby(with_shots(frames), lambda pair: pair[0]):
+        with closing(model.observe((frame for _, frame in numbered), focal)) as stream:
+            for seen in stream:
+                people = [replace(person, person=first + person.person) for person in seen.people]
+                unused = max([unused, *(person.person + 1 for person in people)])
+                yield replace(seen, people=people, shot=shot)
+        first = unused
+
+
+def _within_budget(shots: list[Result]) -> list[Result]:
+    """Halve the largest scene until all together fit."""
+    while sum(sizes := [len(shot.scene_points) for shot in shots]) > 2 * BUDGET:
+        halved = shots[largest := int(np.argmax(sizes))].kept(SCENE_FIELDS, slice(None, None, 2))
+        shots[largest] = replace(halved, scene_axes=halved.scene_axes * 2**0.5)
+    return shots
+
+
+def _focal_is_known(options: Options, meta: dict[str, Any]) -> bool:
+    return options.focal is not None or "exif_focal" in meta
+
+
+def _unused_heights(heights: Iterable[int | None], people: Collection[int]) -> list[int | None]:
+    return [person for person in heights if not people or (person is not None and person not in people)]

@@ -27,6 +27,8 @@ ROW_FIELDS: tuple[str, ...] = (
     "contact",
 )
 ROW_FIELDS += ("part_contact", "vertices")
+FRAME_FIELDS = ("time", "shot", "intrinsics", "T_world_cam", "camera_lost")
+SCENE_FIELDS = ("scene_points", "scene_colors", "scene_axes", "scene_shot")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +55,8 @@ class Result:
     scene_points: Array
     scene_colors: Array
     scene_axes: Array
+    scene_shot: Array
+    camera_lost: Array
     faces: Array
     vertices: Array | None = None
     own_body: Body | None = None
@@ -87,8 +91,20 @@ class Result:
             raise UsageError(
                 f"there is no person {unknown[0]}; the ids are {', '.join(map(str, self.people)) or 'none'}"
             )
-        rows = np.isin(self.person, people)
-        return replace(self, **{name: x[rows] for name in ROW_FIELDS if (x := getattr(self, name)) is not None})
+        return self.kept(ROW_FIELDS, np.isin(self.person, people))
+
+    def shots(self) -> list["Result"]:
+        """A result for each shot. Their frames count from zero."""
+        if self.shot[0] == self.shot[-1]:
+            return [self]
+        parts = []
+        for shot, first in zip(*np.unique(self.shot, return_index=True)):
+            part = self.kept(ROW_FIELDS, self.shot[self.frame] == shot).kept(FRAME_FIELDS, self.shot == shot)
+            parts.append(replace(part.kept(SCENE_FIELDS, self.scene_shot == shot), frame=part.frame - int(first)))
+        return parts
+
+    def kept(self, names: Sequence[str], which: Array | slice) -> "Result":
+        return replace(self, **{name: x[which] for name in names if (x := getattr(self, name)) is not None})
 
     def contact_places(self, rows: Array) -> Array:
         """(rows, P, 3): where each part touches, for some of one person's rows."""
@@ -106,6 +122,17 @@ class Result:
         for row in range(len(vertices)):
             vertices[row] = self.mesh(row)
         return replace(self, vertices=vertices)
+
+
+def concatenated(shots: Sequence[Result]) -> Result:
+    """Shots whose numbers and ids already differ. The first one's `meta` is kept."""
+    if len(shots) == 1:
+        return shots[0]
+    firsts = np.cumsum([0, *(len(shot.time) for shot in shots)]).tolist()
+    shots = [replace(shot, frame=shot.frame + first) for shot, first in zip(shots, firsts)]
+    names = (name for name in (*ROW_FIELDS, *FRAME_FIELDS, *SCENE_FIELDS) if getattr(shots[0], name) is not None)
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(shot, name) for shot in shots]) for name in names}
+    return replace(shots[0], **arrays)
 
 
 def write_npz(result: Result, path: Path) -> None:
@@ -127,6 +154,8 @@ def load(path: str | PathLike[str]) -> Result:
             arrays: dict[str, Any] = {
                 field.name: stored[field.name] for field in fields(Result)[:-1] if field.name in stored
             }
+        arrays.setdefault("scene_shot", np.zeros(len(arrays["scene_points"]), np.int32))
+        arrays.setdefault("camera_lost", np.zeros(len(arrays["time"]), bool))
         return Result(json.loads(str(arrays.pop("meta"))), **arrays)
     except OSError as error:
         raise Unicon3rError(f"cannot read {path}: {error.strerror}") from error

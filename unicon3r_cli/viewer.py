@@ -59,9 +59,16 @@ class Viewer:
         spacing = (
             np.median(np.linalg.norm(result.scene_axes[:, 0].astype(float), axis=1)) if len(result.scene_axes) else 1
         )
-        self.cloud = scene.add_point_cloud(
-            "/scene", result.scene_points, result.scene_colors, point_size=2.0 * spacing, precision="float32"
-        )
+        self.clouds = {
+            shot.shot[0]: scene.add_point_cloud(
+                f"/scene/{shot.shot[0]}",
+                shot.scene_points,
+                shot.scene_colors,
+                point_size=2.0 * spacing,
+                precision="float32",
+            )
+            for shot in result.shots()
+        }
         fov, path, orange = (
             2 * np.arctan(height / 2 / result.intrinsics[0, 1, 1]),
             result.T_world_cam[:, :3, 3],
@@ -112,7 +119,9 @@ class Viewer:
         self.contact.points, self.status.content = np.concatenate(touching, dtype=np.float32), "\n\n".join(lines)
         self.camera.position = result.T_world_cam[frame, :3, 3]
         self.camera.wxyz = Rotation.from_matrix(result.T_world_cam[frame, :3, :3]).as_quat(scalar_first=True)
-        self.cloud.visible, self.contact.visible, self.camera.visible = (box.value for box in self.shown.values())
+        scene_shown, self.contact.visible, self.camera.visible = (box.value for box in self.shown.values())
+        for shot, cloud in self.clouds.items():
+            cloud.visible = bool(scene_shown and shot == result.shot[frame])
         self.path.visible = self.camera.visible
 
     def _follow(self, pelvis: Array, at_once: bool) -> None:

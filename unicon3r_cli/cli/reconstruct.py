@@ -11,6 +11,7 @@ import typer
 
 from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say
+from unicon3r_cli.cli.interrupt import Interruption
 from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
 from unicon3r_cli.options import Export, Options, Setup
 
@@ -106,13 +107,16 @@ def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> list[Path]:
     from unicon3r_cli.export.lines import json_line
 
     def show(progress: "Progress") -> None:
+        interruption.check()
         meter.show("Frames", progress.frames, progress.total, "FPS", _count(progress.people, "person", "people"))
 
     began, numbers = time.monotonic(), count()
-    with Meter() as meter:
+    with Interruption() as interruption, Meter() as meter:
         result, written = job.run(
             pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None
         )
+        if interruption.asked:
+            say(f"Wrote {', '.join(map(str, written))}")
     _summarise(result, time.monotonic() - began)
     return written
 
@@ -137,6 +141,10 @@ def _summarise(result: "Result", seconds: float) -> None:
         f"{len(result.scene_points):,} scene points",
         "bold",
     )
+    if result.shot[-1]:
+        say(f"  {result.shot[-1] + 1} shots, each in a world of its own")
+    if result.camera_lost.any():
+        say(f"  the camera was lost in {_count(result.camera_lost.sum(), 'frame', 'frames')}")
     longest = sorted(people, key=lambda person: -(result.person == person).sum())[:5]
     for person in sorted(longest):
         rows = result.person == person

@@ -1,5 +1,6 @@
 """One writer a format, found through one table."""
 
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ log = getLogger(__name__)
 class Format:
     write: Callable[[Result, Path, Path | None, bool], None]
     """Of a result, to a path, given the input if it is at hand, and whether the scene is wanted as a surface."""
-    makes: Literal["a file", "a file a person", "a folder"] = "a file"
+    makes: Literal["a file", "a file a person", "a file a shot", "a folder"] = "a file"
     needs_source: bool = False
 
 
@@ -43,11 +44,11 @@ _PICTURE = Format(lambda result, path, source, _: write_contact_map(result, path
 FORMATS = {
     ".glb": Format(lambda result, path, _, surface: write_glb(result, path, surface)),
     ".npz": Format(_plain(write_npz)),
-    ".ply": Format(_write_ply),
-    ".obj": Format(_plain(write_surface)),
+    ".ply": Format(_write_ply, "a file a shot"),
+    ".obj": Format(_plain(write_surface), "a file a shot"),
     ".bvh": Format(_plain(write_bvh), "a file a person"),
     ".trc": Format(_plain(write_trc), "a file a person"),
-    ".tum": Format(_plain(write_tum)),
+    ".tum": Format(_plain(write_tum), "a file a shot"),
     ".csv": Format(_plain(write_events)),
     ".mp4": Format(lambda result, path, source, _: write_preview(result, path, source), needs_source=True),
     **dict.fromkeys((".png", ".jpg", ".jpeg"), _PICTURE),
@@ -108,11 +109,10 @@ def refuse_input(paths: Sequence[Path], source: Path | None) -> None:
             raise UsageError(f"cannot write {path}: it is the input")
 
 
-def is_written(path: Path, how: Export) -> bool:
-    several = format_of(path, how).makes == "a file a person" and path.parent.is_dir()
-    return path.exists() or (
-        several and any(p.name.startswith(f"{path.stem}_person") for p in path.parent.glob(f"*{path.suffix}"))
-    )
+def is_written(path: Path) -> bool:
+    """Under this name, or in parts."""
+    part = re.compile(re.escape(path.stem) + r"_(person|shot)\d+" + re.escape(path.suffix))
+    return path.exists() or any(part.fullmatch(other.name) for other in path.parent.glob("*"))
 
 
 def default_paths(stem: str) -> list[Path]:
@@ -127,9 +127,13 @@ def default_paths(stem: str) -> list[Path]:
 
 
 def write(result: Result, path: Path, source: Path | None, how: Export) -> list[Path]:
-    """Returns what was written. Where a file holds one of several people, the id is added to its name."""
+    """Returns what was written. Where a file holds one of several people or shots, the number joins its name."""
     kind = format_of(path, how)
     parts = {path: result}
+    if kind.makes in ("a file a shot", "a folder") and len(shots := result.shots()) > 1:
+        parts = {path.with_stem(f"{path.stem}_shot{shot.shot[0]}"): shot for shot in shots}
+        for target in parts:
+            _check_place(target, kind, source)
     if kind.makes == "a file a person" and len(result.people) != 1:
         parts = {path.with_stem(f"{path.stem}_person{person}"): result.only([person]) for person in result.people}
         if not parts:
@@ -141,7 +145,7 @@ def write(result: Result, path: Path, source: Path | None, how: Export) -> list[
                     (scratch / MARKER).touch()
                 kind.write(part, scratch, source, how.surface)
                 if kind is FORMATS[".ply"]:
-                    write_people(part, people_folder(path))
+                    write_people(part, people_folder(target))
     except OSError as error:
         raise Unicon3rError(f"cannot write {path}: {error.strerror or str(error).splitlines()[0]}") from error
     return list(parts)

@@ -28,8 +28,11 @@ def write_glb(result: Result, path: Path, surface: bool) -> None:
         if (result.part_contact[rows] > 0.5).any():
             marker = _marker(gltf) if marker is None else marker
             _add_contacts(gltf, result, rows, times, switches, marker)
-    if len((scene := scene_surface(result) if surface else _patches(result))[0]):
-        _add_scene(gltf, *scene)
+    for shot in (shots := result.shots()):
+        if len((scene := scene_surface(shot) if surface else _patches(shot))[0]):
+            node = _add_scene(gltf, f"scene_{shot.shot[0]}" if len(shots) > 1 else "scene", *scene)
+            if len(shots) > 1:
+                gltf.animate(node, "scale", switches, np.outer(result.shot == shot.shot[0], np.ones(3)), "STEP")
     _add_camera(gltf, result, times)
     gltf.write(path)
 
@@ -100,13 +103,13 @@ def _patches(result: Result) -> tuple[Array, None, Array]:
     return (result.scene_points[:, None] + corners).reshape(-1, 3), None, np.repeat(result.scene_colors, 3, 0)
 
 
-def _add_scene(gltf: Gltf, vertices: Array, faces: Array | None, rgb: Array) -> None:
+def _add_scene(gltf: Gltf, name: str, vertices: Array, faces: Array | None, rgb: Array) -> int:
     table = np.rint(65535 * linear(np.arange(256))).astype(np.uint16)
     material, rgba = (
         gltf.material("scene", np.full(3, 255), lit=False),
         table[np.pad(rgb, [(0, 0), (0, 1)], constant_values=255)],
     )
-    gltf.node("scene", mesh=gltf.mesh("scene", material, faces, POSITION=vertices, COLOR_0=rgba))
+    return gltf.node(name, mesh=gltf.mesh(name, material, faces, POSITION=vertices, COLOR_0=rgba))
 
 
 def _add_camera(gltf: Gltf, result: Result, times: Array) -> None:

@@ -19,6 +19,11 @@ def json_line(result: Result, number: int) -> str:
         for row, person in enumerate(result.person.tolist())
     ]
     camera = {"intrinsics": rounded(result.intrinsics[0]), "T_world_cam": rounded(result.T_world_cam[0])}
-    frame = {"source": result.meta["source"], "frame": number, "time": float(result.time[0])} | camera
+    frame = {
+        "source": result.meta["source"],
+        "frame": number,
+        "shot": int(result.shot[0]),
+        "time": float(result.time[0]),
+    } | camera
     world = {"world_from_odom": result.meta["world_from_odom"], "people": people}
     return json.dumps(frame | world, separators=(",", ":"))

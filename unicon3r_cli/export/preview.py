@@ -27,7 +27,7 @@ def source_frames(result: Result, source: Path | None) -> Iterator[Array]:
     options = result.meta["options"]
     frames = Source(source, options["start"], options["end"], options["fps"]).frames()
     for time in result.time:
-        frame = next(frames, None)
+        frame = next((frame for frame in frames if frame.time >= time), None)
         if frame is None or frame.time != time or frame.rgb.shape[1::-1] != tuple(result.image_size):
             raise Unicon3rError(f"{source} is not the input that this result was made from")
         yield frame.rgb
@@ -41,12 +41,14 @@ def overlay(result: Result, frame: int, rgb: Array) -> Array:
 
 
 def pictures(result: Result, source: Path | None) -> Iterator[Array]:
-    side = side_view(result, SIDE_WIDTH, HEIGHT)
-    scene = draw_scene(result, side)
-    for frame, rgb in enumerate(source_frames(result, source)):
-        draw_people(world := scene.copy(), result, frame, side)
-        draw_camera(world, result, frame, side)
-        yield np.hstack([overlay(result, frame, rgb), world])
+    frames = source_frames(result, source)
+    for shot in result.shots():
+        side = side_view(shot, SIDE_WIDTH, HEIGHT)
+        scene = draw_scene(shot, side)
+        for frame, rgb in zip(range(len(shot.time)), frames):
+            draw_people(world := scene.copy(), shot, frame, side)
+            draw_camera(world, shot, frame, side)
+            yield np.hstack([overlay(shot, frame, rgb), world])
 
 
 def write_preview(result: Result, path: Path, source: Path | None) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import struct
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -10,22 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image, ImageOps
 
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.errors import CutShort, Unicon3rError, UsageError
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.media.display import as_displayed, deinterlaced
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm")
 STANDARD_INPUT, FOLDER_FPS = Path("-"), 30.0
-MIN_SIDE, MAX_PIXELS = 32, 80_000_000
+MIN_SIDE, MAX_PIXELS, MAX_FRAMES = 32, 80_000_000, 500_000
+FILM_DIAGONAL = 43.27
+"""Millimetres, of the 35 mm film that photos give their focal length for."""
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
 
-
-class CutShort(Unicon3rError):
-    """A video holds less than its header promises. Raised after its last frame."""
+pi_heif.register_heif_opener()
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,6 @@ class Source:
             raise Unicon3rError(f"{self.path}: no such file or folder")
         if self.path.is_file() and self.path.stat().st_size == 0:
             raise Unicon3rError(f"{self.path} is empty")
-        if self.path.suffix.lower() in (".heic", ".heif"):  # FFmpeg would give one tile of it as if it were the whole
-            raise Unicon3rError(f"{self.path}: HEIC photos are not read; export it as JPEG")
         height, width = next(self.frames()).rgb.shape[:2]
         if not self._is_video:
             paths = [path for _, path in self._images()]
@@ -81,7 +79,23 @@ class Source:
         with _open_video(self.path) as (container, stream):
             rate = float(stream.average_rate or stream.guessed_rate or 0)
             seconds = stream.frames / rate if stream.frames and rate else (container.duration or 0) / av.time_base
-        return max(round((min(seconds, self._end) - self.start) * min(rate, self.fps or rate)), 0) or None
+        count = max(round((min(seconds, self._end) - self.start) * min(rate, self.fps or rate)), 0)
+        if count > MAX_FRAMES:
+            raise Unicon3rError(f"{self.path} has {count} frames, past the limit of {MAX_FRAMES}: give --end or --fps")
+        return count or None
+
+    def focal(self) -> float | None:
+        """In pixels, from the first photo's EXIF data, unless it has since been cropped to another shape."""
+        if self._is_video:
+            return None
+        with _open_image(self._images()[0][1]) as image:
+            tags, sides = image.getexif().get_ifd(ExifTags.IFD.Exif), sorted(image.size)
+        taken = tags.get(ExifTags.Base.ExifImageWidth, sides[0]), tags.get(ExifTags.Base.ExifImageHeight, sides[1])
+        millimetres = tags.get(ExifTags.Base.FocalLengthIn35mmFilm)
+        if not all(isinstance(x, int) and x > 4 for x in (*taken, millimetres)):
+            return None
+        uncropped = math.isclose(min(taken) / max(taken), sides[0] / sides[1], rel_tol=0.01)
+        return tags[ExifTags.Base.FocalLengthIn35mmFilm] / FILM_DIAGONAL * math.hypot(*sides) if uncropped else None
 
     @property
     def _end(self) -> float:
@@ -104,7 +118,7 @@ class Source:
             stream.codec_context.thread_type = "AUTO"
             period = 1 / float(stream.guessed_rate or FOLDER_FPS)
             origin, time, slot = None, -period, -1
-            for frame in _decode(self.path, container, stream):
+            for frame in deinterlaced(_decode(self.path, container, stream), stream):
                 # Raw streams carry no times, and some files repeat one; animation needs them to increase.
                 time = (
                     time + period if frame.time is None or (origin is not None and frame.time <= time) else frame.time
@@ -117,7 +131,7 @@ class Source:
                 own_slot = int((elapsed + period / 4) * self.fps) if self.fps else slot + 1
                 if elapsed >= self.start and own_slot > slot:
                     slot = own_slot
-                    yield Frame(time, _as_displayed(frame, float(stream.sample_aspect_ratio or 1)))
+                    yield Frame(time, as_displayed(frame, float(stream.sample_aspect_ratio or 1)))
 
 
 @contextmanager
@@ -151,24 +165,13 @@ def _decode(path: Path, container: av.container.InputContainer, stream: av.Video
             raise CutShort(f"{path} breaks off after {got:.1f} s of its {promised:.1f} s")
 
 
-def _as_displayed(frame: av.VideoFrame, pixel_aspect: float) -> Array:
-    """RGB with square pixels, turned and mirrored as the file's display matrix says."""
-    rgb: Array = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_aspect), height=frame.height)
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-        if abs(b) > abs(a):
-            rgb, a, d = cv2.transpose(rgb), c, b
-        rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(rgb)
-
-
 def _check_pixels(path: Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise Unicon3rError(f"{path} is {width}x{height}, past the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
 def check_photo(path: Path) -> None:
-    if path.is_dir() or (path.exists() and path.suffix.lower() not in (*IMAGE_SUFFIXES, ".heic", ".heif")):
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in IMAGE_SUFFIXES):
         raise UsageError(f"{path} is not a photo ({' '.join(IMAGE_SUFFIXES)}); `reconstruct` takes videos and folders")
 
 
@@ -184,7 +187,7 @@ def _open_image(path: Path) -> Iterator[Image.Image]:
         with Image.open(path) as image:
             _check_pixels(path, *image.size)
             yield image
-    except (OSError, Image.DecompressionBombError) as error:
+    except (OSError, EOFError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
         raise Unicon3rError(f"cannot read {path}: {reason}") from error
 
@@ -201,4 +204,6 @@ def read_image(path: Path) -> Array:
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
             upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        if upright.has_transparency_data:  # what lies under a clear pixel is not meant to be seen
+            upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
         return np.array(upright.convert("RGB"))

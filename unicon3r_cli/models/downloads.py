@@ -14,6 +14,7 @@ from logging import getLogger
 from pathlib import Path
 
 import platformdirs
+from safetensors import SafetensorError, safe_open
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.files import atomic
@@ -36,14 +37,28 @@ class HubFile:
         from huggingface_hub import try_to_load_from_cache
 
         path = try_to_load_from_cache(self.source, self.member, revision=self.revision)
-        return Path(path) if isinstance(path, str) else None
+        return Path(path) if isinstance(path, str) and _is_whole(path) else None
 
     def download(self) -> Path:
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         # With no network this fails at once and says why, where the download would retry for half a minute.
         get_hf_file_metadata(hf_hub_url(self.source, self.member, revision=self.revision))
-        return Path(hf_hub_download(self.source, self.member, revision=self.revision))
+        path = hf_hub_download(self.source, self.member, revision=self.revision)
+        if not _is_whole(path):
+            path = hf_hub_download(self.source, self.member, revision=self.revision, force_download=True)
+        return Path(path)
+
+
+def _is_whole(path: str) -> bool:
+    """Both containers say where they end, which is far quicker to check than a hash."""
+    if not path.endswith(".safetensors"):
+        return zipfile.is_zipfile(path)
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except SafetensorError:
+        return False
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
         meta=meta | {"world_from_odom": T_world_odom.tolist()},
         time=np.array([frame.time for frame in frames]),
         image_size=np.rint(2 * K[:2, 2]).astype(np.int32),
-        shot=np.zeros(len(frames), np.int32),
+        shot=np.full(len(frames), world.shot, np.int32),
         intrinsics=np.tile(K, (len(frames), 1, 1)),
         T_world_cam=world_from_odom.poses(T_odom_cam),
         frame=frame_of_row,
@@ -70,5 +70,7 @@ def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_
         scene_points=points.astype(np.float32),
         scene_colors=patches["color"].copy(),
         scene_axes=axes.astype(np.float16),
+        scene_shot=np.full(len(points), world.shot, np.int32),
+        camera_lost=np.array([frame.lost for frame in frames]),
         faces=body.faces,
     )

@@ -35,15 +35,17 @@ class FrameState:
     K: Array
     T_odom_cam: Array
     people: list[PersonState]
+    lost: bool
 
     def moved(self, T_odom_cam: Array) -> "FrameState":
         """With the camera elsewhere, and the people as it saw them."""
         T = T_odom_cam @ invert(self.T_odom_cam)
-        return FrameState(self.time, self.K, T_odom_cam, [state.moved(T) for state in self.people])
+        return replace(self, T_odom_cam=T_odom_cam, people=[state.moved(T) for state in self.people])
 
 
 class World:
-    def __init__(self, body: Body, motion: "MotionModel | None", ground: Ground) -> None:
+    def __init__(self, body: Body, motion: "MotionModel | None", ground: Ground, shot: int) -> None:
+        self.shot = shot
         self.body, self.motion, self.fitter = body, motion, Fitter(body, default_postures())
         self.ground, self.fusion = ground, Fusion()
         self.alignment, self.seat = Alignment(self.ground), body.part("seat")
@@ -125,7 +127,7 @@ class World:
             surface = self._surface_of(evidence.keyframe)
             self.tracks = {p: t for p, t in self.tracks.items() if t.sampler.samples[-1].time >= evidence.time}
             people = sorted(self._people(evidence, surface), key=lambda state: state.person)
-            yield FrameState(evidence.time, evidence.K, evidence.T_odom_cam, people)
+            yield FrameState(evidence.time, evidence.K, evidence.T_odom_cam, people, evidence.lost)
 
     def _people(self, evidence: Evidence, surface: Surface) -> Iterator[PersonState]:
         ground = self.ground

@@ -30,6 +30,7 @@ class Camera:
         first = refine(rgb, look.calibration(focal and focal / self.diagonal), focal is not None)
         self.K_guess = pinhole(focal or first.focal * self.diagonal, width, height)
         self.odometry = Odometry(self.K_guess, 1e-6 if focal else first.focal_sigma, _gray(rgb))
+        self.lost = False
         self.revision: Revision | None = None
         """Of the path, by the latest frame."""
         self.keyframe: Keyframe = self._new_keyframe(0, frame.time, rgb, people, look, first)
@@ -41,6 +42,7 @@ class Camera:
     def update(self, time: float, rgb: Array, people: Array) -> bool:
         """Follow the camera into a frame. Returns whether that became a keyframe."""
         held, motion = not self.odometry.has_moved, self.odometry.track(time, _gray(rgb), people)
+        self.lost = self.odometry.tracked_at != time
         self.revision = self.odometry.onset(time) if held and self.odometry.has_moved else None
         # A fixed camera looks again, ever less often, to see what people were hiding.
         due = time - self.looked_at >= np.clip(self.looked_at - self.arrived_at, 0.45, 4)

@@ -38,5 +38,12 @@ class CompactModel:
                     is_keyframe = camera.update(frame.time, rgb, people)
                 T_odom_cam = camera.odometry.T_odom_cam
                 yield Evidence(
-                    frame.time, camera.K, T_odom_cam, sightings, camera.keyframe, is_keyframe, camera.revision
+                    frame.time,
+                    camera.K,
+                    T_odom_cam,
+                    sightings,
+                    camera.keyframe,
+                    is_keyframe,
+                    camera.revision,
+                    camera.lost,
                 )

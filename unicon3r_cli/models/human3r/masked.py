@@ -8,7 +8,7 @@ from unicon3r_cli.body.model import default_body, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.geometry import Array, pixel_index, project, rays
 
-SMALLEST, LARGEST = 0.45, 1.3
+SMALLEST, LARGEST, MIN_SPAN = 0.45, 1.3, 1.0
 REACH, THICKNESS = 1.0, 0.06
 """How far across the picture a body may be from its points, and how far they lie before its middle, in metres."""
 
@@ -52,4 +52,7 @@ def _fit(offsets: Array, head: Array, pixels: Array, K: Array, depth: Array) -> 
         got = project(K, place + size * (offsets - middle)) @ axes
         miss = (wanted.min(0) + wanted.max(0) - got.min(0) - got.max(0)) @ axes.T / 2
         size, place = size * np.ptp(along) / np.ptp(got[:, 1]), rays(K, project(K, place) + miss) * distance
-    return (size, place - size * middle) if SMALLEST < size < LARGEST else (np.nan, on_ray)
+    if not SMALLEST < size < LARGEST:
+        return np.nan, on_ray
+    # Seen end on, a body's span says more about the errors in its pose than about its size.
+    return size if np.ptp(along) * distance > MIN_SPAN * size * K[0, 0] else np.nan, place - size * middle

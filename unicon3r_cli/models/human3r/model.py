@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from unicon3r_cli.body.model import Body
+from unicon3r_cli.errors import CutShort
 from unicon3r_cli.evidence import Evidence
 from unicon3r_cli.geometry import Array
-from unicon3r_cli.media.frames import CutShort, Frame
+from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.human3r import heads
 from unicon3r_cli.models.human3r.adapter import Adapter
 from unicon3r_cli.models.human3r.identities import Identities
