@@ -16,8 +16,10 @@ SWAPS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], bool)
 MAX_CREDIT, HALF_SWAP_COST = 2.0, 6
 """Seconds for which continuity may overrule the prior, since it could be the earlier frames that were wrong.
 One half of the body is never swapped for long, so that spends the credit faster."""
-PASSING_SPEED = 4.0
-"""Metres a second at which two limbs really do pass each other."""
+MID_STRIDE, OVERDRAFT = 0.3, 3.0
+"""While the ankles are this far apart, the legs are not given back at once: that would show as a leap."""
+PASSING_SPEEDS, LEAD = (4.0, 2.5), 0.7
+"""Metres a second at which arms, and legs, may pass each other unforeseen; and how much of their speed carries on."""
 
 
 class Sides:
@@ -25,14 +27,17 @@ class Sides:
 
     def __init__(self) -> None:
         self.time, self.across = -math.inf, np.zeros((33, 2))
-        self.credit, self.reversed = 0.0, False
+        self.credit, self.reversed, self.speed = 0.0, False, np.zeros((33, 2))
 
     def __call__(self, time: float, sighting: Sighting) -> Sighting:
         swap, elapsed = SWAPS[0], time - self.time
-        if elapsed < 0.35:
+        if recent := elapsed < 0.35:
+            self.across += LEAD * min(elapsed, 0.1) * self.speed
             swap = self._likeliest(_across(sighting), elapsed)
             self.credit += elapsed * (-1 if swap.all() else -HALF_SWAP_COST if swap.any() else 2)
-            swap, self.credit = swap & (self.credit > 0), min(max(self.credit, 0), MAX_CREDIT)
+            apart = np.linalg.norm(_across(sighting)[LANDMARK["left_ankle"]]) > MID_STRIDE
+            swap = swap & (self.credit > -OVERDRAFT * (apart and not swap[0]))
+            self.credit = min(self.credit if swap.any() else max(self.credit, 0), MAX_CREDIT)
         if swap.any():
             source = np.where(swap[LOWER.astype(int)], OTHER_SIDE, np.arange(33))
             # Swapping both halves is mistaking front for back, which also mirrors depth.
@@ -42,7 +47,9 @@ class Sides:
         # A short memory, so that one muddled frame does not decide the next.
         share = 1 - math.exp(-elapsed / 0.04) if self.credit else 1
         self.time, self.reversed = time, bool(swap.all())
-        self.across += share * (_across(sighting) - self.across)
+        step = share * (_across(sighting) - self.across)
+        self.across += step
+        self.speed = (LEAD * self.speed + step / (elapsed + 0.04)).clip(-4, 4) * bool(self.credit and recent)
         return sighting
 
     def _likeliest(self, across: Array, elapsed: float) -> Array:
@@ -52,8 +59,7 @@ class Sides:
         )
         # In profile, arms and legs pass each other all at once. Only the shoulders tell that from a reversal.
         turned = across[LANDMARK["left_shoulder"]] @ self.across[LANDMARK["left_shoulder"]] < -(0.15**2)
-        passing = PASSING_SPEED * (elapsed + 0.04)
-        doubts = [0, passing, passing, 0 if self.reversed else 0.05 if turned else math.inf]
+        doubts = [0, *np.multiply(PASSING_SPEEDS, elapsed + 0.04), 0 if self.reversed else 0.05 if turned else math.inf]
         return SWAPS[(np.where(SWAPS, crossed, kept).sum(1) + doubts).argmin()]
 
 
