@@ -10,7 +10,7 @@ from unicon3r_cli.body.model import Body, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT_NAMES, MOVED_BY
 from unicon3r_cli.geometry import Array, skew, to_matrix
 
-GRIP = 2.2
+GRIP = 3.2
 """About the speed, in metres a second, that a part's contact can cancel."""
 RELAX_SECONDS, SINK_SECONDS, SETTLE_SECONDS = 0.25, 0.06, 0.08
 FLOOR_REACH, DEEPEST = 0.1, 0.25

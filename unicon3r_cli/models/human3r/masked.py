@@ -44,15 +44,20 @@ def _fit(offsets: Array, head: Array, pixels: Array, K: Array, depth: Array) -> 
     along = pixels @ axes[:, 1]
     ends = pixels[[along.argmin(), along.argmax()]]
     beyond = ends + np.outer([-1, 1], axes[:, 1]) * 0.08 * K[0, 0] / distance
-    if not pixel_index(beyond, depth.shape)[1].all() or (depths(beyond) < 0.9 * depths(ends) - 0.3).any():
+    whole = pixel_index(beyond, depth.shape)[1] & (depths(beyond) > 0.9 * depths(ends) - 0.3)
+    if not whole.any():
         return np.nan, on_ray
 
+    # With one end cut off, the other still says where the body is, though not how large.
     size, place, wanted = 1.0, on_ray + middle, pixels @ axes
     for _ in range(3):
         got = project(K, place + size * (offsets - middle)) @ axes
-        miss = (wanted.min(0) + wanted.max(0) - got.min(0) - got.max(0)) @ axes.T / 2
-        size, place = size * np.ptp(along) / np.ptp(got[:, 1]), rays(K, project(K, place) + miss) * distance
+        misses = np.array([wanted.min(0) - got.min(0), wanted.max(0) - got.max(0)])
+        miss = axes @ [misses[:, 0].mean(), misses[whole, 1].mean()]
+        size *= np.ptp(along) / np.ptp(got[:, 1]) if whole.all() else 1
+        place = rays(K, project(K, place) + miss) * distance
     if not SMALLEST < size < LARGEST:
         return np.nan, on_ray
     # Seen end on, a body's span says more about the errors in its pose than about its size.
-    return size if np.ptp(along) * distance > MIN_SPAN * size * K[0, 0] else np.nan, place - size * middle
+    sure = whole.all() and np.ptp(along) * distance > MIN_SPAN * size * K[0, 0]
+    return size if sure else np.nan, place - size * middle

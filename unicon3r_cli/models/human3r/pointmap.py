@@ -47,7 +47,7 @@ def scene_view(depth: Array, confidence: Array, people: Array, K: Array, up: Arr
     level, drops = smooth & (normals @ up > 0.94), -points @ up
     ground = np.zeros_like(level)
     if (level := level & (drops > 0.1)).mean() > 0.02:
-        ground = level & (abs(np.log(drops.clip(1e-3) / np.percentile(drops[level], 75))) < 0.08)
+        ground = level & (abs(drops - np.percentile(drops[level], 75, method="nearest")) < 0.04 + 0.015 * depth)
     sky, sigma = unsure & ~person & (depth > np.median(depth)), np.radians(1.5 if level.mean() > 0.05 else 10)
     maps = np.array([np.where(unsure, 1, 0.03), sky, ground, person], np.float32)
     return SceneView(depth, edge, maps[0], maps[1], maps[2], maps[3], seen, up, sigma)
