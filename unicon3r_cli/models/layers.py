@@ -19,6 +19,7 @@ from unicon3r_cli.geometry import Array
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+Linear = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 CACHED_SCORES = 1 << 20
 """About how many attention scores fit in a processor's cache."""
 
@@ -66,23 +67,32 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
         step = max(CACHED_SCORES // (q.shape[2] * k.shape[2]), 1)
         groups = zip(*(x.split(step, 1) for x in (q * q.shape[-1] ** -0.5, k, v)))
         mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in groups], 1)
+    elif (linear := _linear_route(q, q.numel() * k.shape[2])) is not F.linear:
+        each = zip(*(x.flatten(0, 1).contiguous() for x in (q * q.shape[-1] ** -0.5, k, v.mT)))
+        mixed = torch.stack([linear(linear(q, k, None).softmax(-1), v, None) for q, k, v in each]).view(q.shape)
     else:
         mixed = F.scaled_dot_product_attention(q, k, v)
     return mixed.transpose(1, 2).flatten(2)
 
 
-def _as_convolution(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def _as_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     pixels = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     return F.conv2d(pixels, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 @cache
-def fastest_linear(threads: int) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+def _fastest_linear(threads: int) -> Linear:
     """For float32 on the CPU. Torch gives convolutions to another library, on some processors twice as fast."""
     arguments = torch.ones(512, 768), torch.ones(768, 768), torch.ones(768)
     return min(
         (F.linear, _as_convolution), key=lambda route: min(repeat(lambda: route(*arguments), number=1, repeat=8))
     )
+
+
+def _linear_route(factor: Tensor, products: int) -> Linear:
+    """Training must repeat to the last bit, so it takes no route that is chosen by the clock."""
+    large = factor.is_cpu and factor.dtype == torch.float32 and products > 3e8
+    return _fastest_linear(torch.get_num_threads()) if large and torch.is_inference_mode_enabled() else F.linear
 
 
 class Weights:
@@ -101,10 +111,7 @@ class Weights:
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
-        large = x.is_cpu and weight.dtype == torch.float32 and x.numel() * len(weight) > 2e8
-        # Training must repeat to the last bit, so it takes no route that is chosen by the clock.
-        route = fastest_linear(torch.get_num_threads()) if large and torch.is_inference_mode_enabled() else F.linear
-        return route(x, weight, bias)
+        return _linear_route(weight, x.numel() * len(weight))(x, weight, bias)
 
     def conv(self, name: str, x: Tensor, stride: int = 1, padding: int = 0) -> Tensor:
         return F.conv2d(x, self[f"{name}.weight"], self.tensors.get(f"{name}.bias"), stride, padding)
