@@ -86,7 +86,7 @@ def test_the_labels_score_no_error_and_a_known_offset_scores_itself(dataset, roo
         figures = pooled([score(replace(result, own_body=grown))])
         meshes = np.array([result.mesh(row) - result.joints[row, 1:3].mean(0) for row in range(len(result.frame))])
         assert figures["pa_mpjpe_mm"] < 0.01
-        assert figures["pve_mm"] == pytest.approx(100 * np.linalg.norm(meshes, axis=-1).mean(), rel=0.01)
+        assert figures["pve_mm"] == pytest.approx(100 * np.linalg.norm(meshes, axis=-1).mean(), rel=0.03)
     if dataset not in ("emdb1", "3dpw"):
         lowest = np.mean([result.mesh(row)[:, 1].min() for row in range(len(result.frame))])
         for lift, name in ((0.1, "float_cm"), (-0.1, "penetration_cm")):

@@ -78,7 +78,7 @@ def test_a_weights_folder_serves_a_machine_with_no_network(folder):
     assert run_command("models", "download", "--weights-dir", "models", cwd=folder).returncode == 0
     cache = str(folder / "cache")
     offline = {"UNICON3R_CACHE": cache, "HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": "1", "PIP_NO_INDEX": "1"}
-    assert run_command("models", "list", **offline).stdout.count("not downloaded") == 3
+    assert run_command("models", "list", **offline).stdout.count("not downloaded") == 7
     done = run_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder, **offline)
     assert done.stdout.split() == ["clip.glb", "clip.npz"]
     # The clip is black, which must give a result with nothing undefined in it.
@@ -94,14 +94,17 @@ def test_a_weights_folder_serves_a_machine_with_no_network(folder):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_exits_with_130_and_leaves_the_frames_done(sample_clip, tmp_path, number):
-    command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "--out", "out.npz"]
+def test_an_interrupt_exits_with_130_and_leaves_the_frames_done_and_the_old_output(sample_clip, tmp_path, number):
+    command = [sys.executable, "-m", "unicon3r_cli", "reconstruct", sample_clip, "-o", "out.npz", "-o", "old.glb"]
+    (tmp_path / "old.glb").write_text("earlier")
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Frames") for line in process.stderr)
         process.send_signal(number)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
     result = unicon3r_cli.load(tmp_path / "out.npz")
+    assert (tmp_path / "old.glb").read_text() == "earlier"
+    assert (tmp_path / "old_incomplete.glb").stat().st_size > 10_000
     assert not result.meta["complete"]
     assert 0 < len(result.time) < 100
     assert not Job(sample_clip, [tmp_path / "out.npz"], Options(), Export()).is_done()

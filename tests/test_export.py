@@ -153,11 +153,11 @@ def test_the_preview_draws_the_bodies_over_the_input(demo_run, sample_clip):
 
 
 def test_a_failed_write_keeps_the_old_file(demo, tmp_path, monkeypatch):
-    def full_disk(result, path, source):
+    def full_disk(result, path, *_):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setitem(export.WRITERS, ".glb", full_disk)
+    monkeypatch.setitem(export.FORMATS, ".glb", export.Format(full_disk))
     (tmp_path / "out.glb").write_text("earlier")
     with pytest.raises(Unicon3rError, match="No space left"):
         unicon3r_cli.save(demo, tmp_path / "out.glb")

@@ -170,7 +170,7 @@ def test_the_surface_is_the_same_in_each_format_and_lies_on_the_scene(demo, tmp_
     for other in (ply, glb.geometry["scene"]):
         assert other.area == pytest.approx(obj.area, rel=1e-3)
     assert np.median(KDTree(demo.scene_points).query(obj.vertices)[0]) < 0.05
-    floor = abs(obj.triangles_center[:, 1] - demo.mesh(-1)[:, 1].min()) < 0.03
+    floor = abs(obj.triangles_center[:, 1] - demo.only([1]).mesh(50)[:, 1].min()) < 0.03
     assert np.median(obj.face_normals[floor, 1]) > 0.99
     assert obj.visual.vertex_colors[:, :3].std() > 10
 

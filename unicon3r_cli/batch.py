@@ -33,21 +33,27 @@ class Job:
         return None if self.source == STANDARD_INPUT else self.source
 
     def is_done(self) -> bool:
-        return all(export.is_written(path) and not _note_of(path).exists() for path in self.outputs)
+        return all(map(_is_complete, self.outputs))
 
     def run(
         self, pipeline: Pipeline, progress: OnProgress = None, on_frame: OnFrame = None
     ) -> tuple[Result, list[Path]]:
         result = pipeline.run(self.source, self.options, progress, on_frame)
-        written = []
+        written, complete = [], result.meta["complete"]
         for path in self.outputs:
-            written += export.write(result, path, self.file, self.how)
-            if result.meta["complete"]:
-                _note_of(path).unlink(missing_ok=True)
-            else:
+            if not complete:
+                if _is_complete(path):  # part of a result never replaces a whole one
+                    path = path.with_stem(f"{path.stem}_incomplete")
                 with atomic(_note_of(path)) as note:
                     note.write_text(f"The result ends at {result.time[-1]:.2f} s, before its input does.\n")
+            written += export.write(result, path, self.file, self.how)
+            if complete:
+                _note_of(path).unlink(missing_ok=True)
         return result, written
+
+
+def _is_complete(path: Path) -> bool:
+    return export.is_written(path) and not _note_of(path).exists()
 
 
 def _note_of(path: Path) -> Path:

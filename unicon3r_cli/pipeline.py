@@ -31,7 +31,8 @@ from unicon3r_cli.world.given import MetricGround
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.refine.cameras import revised
 from unicon3r_cli.world.refine.placement import placed
-from unicon3r_cli.world.world import FrameState, World
+from unicon3r_cli.world.states import FrameState
+from unicon3r_cli.world.world import World
 
 if TYPE_CHECKING:
     from unicon3r_cli.models.compact.model import CompactModel

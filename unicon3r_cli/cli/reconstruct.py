@@ -73,19 +73,19 @@ def reconstruct(
     waiting, failures = [job for job in jobs if not (skip_done and job.is_done())], 0
     if len(waiting) < len(jobs):
         say(f"{len(jobs) - len(waiting)} of {len(jobs)} are done already")
-    stdout = sys.stdout
+    stdout = sys.stdout  # `on_ray` turns it aside
     outcomes = batch.on_ray(waiting, setup, ray) if ray and waiting else _here(waiting, pipeline, as_json)
     for job, outcome in outcomes:
         if isinstance(outcome, str):
-            say(
-                f"error: {outcome}"
-                if str(job.source) in outcome or len(jobs) == 1
-                else f"error: {job.source}: {outcome}",
-                "red",
-            )
+            named = len(jobs) == 1 or str(job.source) in outcome
+            say(f"error: {outcome}" if named else f"error: {job.source}: {outcome}", "red")
             failures += 1
-        for path in () if isinstance(outcome, str) else outcome:
-            say(f"Wrote {path}") if as_json else typer.echo(path, stdout)
+            continue
+        for path in outcome:
+            if as_json:
+                say(f"Wrote {path}")
+            else:
+                typer.echo(path, stdout)
     if failures and len(jobs) > 1:
         say(f"{failures} of {len(jobs)} inputs failed", "red")
     raise typer.Exit(bool(failures))

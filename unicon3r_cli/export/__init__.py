@@ -37,7 +37,10 @@ def _plain(write: Callable[[Result, Path], None]) -> Callable[[Result, Path, Pat
 
 
 def _write_ply(result: Result, path: Path, _: Path | None, surface: bool) -> None:
-    write_surface(result, path) if surface else write_points(result.scene_points, result.scene_colors, path)
+    if surface:
+        write_surface(result, path)
+    else:
+        write_points(result.scene_points, result.scene_colors, path)
 
 
 _PICTURE = Format(lambda result, path, source, _: write_contact_map(result, path, source), needs_source=True)

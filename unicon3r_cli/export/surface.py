@@ -50,13 +50,14 @@ def _under_feet(result: Result, samples: Array, side: float) -> Array:
     soles, heights, discs = np.zeros((0, 3)), np.sort(level[:, 1]), [np.zeros((0, 4))]
     for rows in (np.flatnonzero(result.person == person) for person in result.people):
         soles = np.r_[soles, result.contact_places(rows)[(result.part_contact[rows] > 0.5) & feet] - [0, 0.01, 0]]
+    heights, layer = (heights, 0.06) if len(level) else (np.sort(soles[:, 1]), 0.25)
     for sole in soles[np.unique(soles // STEP_REACH, axis=0, return_index=True)[1]]:
-        alike = heights[slice(*np.searchsorted(heights, sole[1] + np.array([-0.06, 0.06])))]
+        alike = heights[slice(*np.searchsorted(heights, sole[1] + np.array([-layer, layer])))]
         on_floor = len(alike) * side**2 >= min(FLOOR_AREA, len(level) * side**2 / 2)
         reach = round((FLOOR_REACH if on_floor else STEP_REACH) / side)
         cells = np.mgrid[-reach : reach + 1, :1, -reach : reach + 1].reshape(3, -1).T
         disc = (cells[(near := np.linalg.norm(cells, axis=1) * side) <= reach * side] + sole // side + 0.5) * side
-        disc[:, 1] = alike[len(alike) // 2] if on_floor and len(alike) else sole[1]
+        disc[:, 1] = alike[len(alike) // 2] if on_floor else sole[1]
         discs.append(np.c_[disc, near[near <= reach * side]])
     points = np.concatenate(discs)
     points = points[points[:, 3].argsort()]

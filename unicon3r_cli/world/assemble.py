@@ -10,7 +10,8 @@ from unicon3r_cli.result import Result
 from unicon3r_cli.world.floors import drop
 from unicon3r_cli.world.footholds import conformed
 from unicon3r_cli.world.fusion import PATCH
-from unicon3r_cli.world.world import FrameState, World
+from unicon3r_cli.world.states import FrameState
+from unicon3r_cli.world.world import World
 
 
 def assemble(frames: list[FrameState], world: World, meta: dict[str, Any], with_scene: bool = True) -> Result:

@@ -10,7 +10,7 @@ from unicon3r_cli.evidence import BODY_DOUBT, Estimate, Evidence
 from unicon3r_cli.geometry import Array, to_axis_angle, transform
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.samples import joints_of
-from unicon3r_cli.world.track import PersonState
+from unicon3r_cli.world.states import PersonState
 
 
 class MetricGround(Ground):

@@ -15,7 +15,7 @@ GRIP = 3.2
 RELAX_SECONDS, SINK_SECONDS, SETTLE_SECONDS = 0.25, 0.06, 0.08
 FLOOR_REACH, DEEPEST = 0.1, 0.25
 """How far above the floor a touching part is drawn onto it, and from how far below any part is lifted."""
-LEASH, LIMB_LEASH = 0.08, 0.2
+LEASH, LIMB_LEASH = 0.08, 0.12
 """Contacts lose their grip once they have held the pelvis, or the end of a limb, about this far back."""
 RAY_SLACK = 0.6
 """The share of a shift along the ray that the leash overlooks, since the picture hardly shows it."""
@@ -38,9 +38,11 @@ _JOINT_GIVE = np.ravel([GIVE.get(name.rpartition("_")[2], (0.25,) * 3) for name 
 
 
 class Hold:
-    def __init__(self, body: Body, shape: Array, grip: float = GRIP, rigid: bool = False) -> None:
+    def __init__(
+        self, body: Body, shape: Array, grip: float = GRIP, rigid: bool = False, limb_leash: float = LIMB_LEASH
+    ) -> None:
         """A `rigid` body is only shifted."""
-        self.give = _JOINT_GIVE * (not rigid)
+        self.give, self.limb_leash = _JOINT_GIVE * (not rigid), limb_leash
         self.body, self.grip = body, np.full(len(body.template), grip)
         """Of each vertex."""
         self.rest, self.rest_joints = body.rest_vertices(shape), body.rest_joints(shape)
@@ -81,7 +83,7 @@ class Hold:
             by_turns = (skew(levers) @ axes).transpose(0, 2, 1, 3).reshape(len(held), 3, -1)
             bends = np.linalg.norm(by_turns @ self.change[1:].ravel(), axis=1)
             shown = self.change[0] - RAY_SLACK * (self.change[0] @ ray) * ray
-            strain = (np.linalg.norm(shown) / LEASH) ** 4 + (bends / LIMB_LEASH) ** 4
+            strain = (np.linalg.norm(shown) / LEASH) ** 4 + (bends / self.limb_leash) ** 4
             slips, grips, by_turns = 0.3 * misses, grips * self.grip[held] / (1 + strain), by_turns * self.give
             by_shift = SHIFT_GIVE * np.eye(3) + UPWARD_GIVE * np.outer(up, up) + RAY_GIVE * np.outer(ray, ray)
             J = np.dstack([np.broadcast_to(by_shift, (len(held), 3, 3)), by_turns]).reshape(3 * len(held), -1)

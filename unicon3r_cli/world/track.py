@@ -11,13 +11,14 @@ from unicon3r_cli.body.fit import Fit, Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import Estimate, Evidence
-from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, transform, unit
+from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, unit
 from unicon3r_cli.world.cues import Pointmap, describe
 from unicon3r_cli.world.floors import drop, nearest_level
 from unicon3r_cli.world.hold import GRIP, Hold
 from unicon3r_cli.world.samples import MAX_GAP_SECONDS, Sampler
 from unicon3r_cli.world.sight import kept_in_sight
 from unicon3r_cli.world.smoothing import Fits, Smoothed
+from unicon3r_cli.world.states import PersonState
 from unicon3r_cli.world.surface import Surface
 
 if TYPE_CHECKING:
@@ -26,37 +27,9 @@ if TYPE_CHECKING:
 FAR = 14.0
 """Metres beyond which a body's own distance is so unsure that the floor under its feet alone decides it.
 Contact is less sure there too."""
+FLIGHT_SECONDS = 0.1
 TICK_SECONDS = 1 / 16
 """The least time between two runs of the decoder. Its corrections change slowly, and frames between share them."""
-
-
-@dataclass(frozen=True)
-class PersonState:
-    """One person in one frame, in `odom`."""
-
-    person: int
-    pose: Array
-    shape: Array
-    """As in `Estimate`, and zero from other evidence."""
-    pelvis: Array
-    size: float
-    pivot: Array
-    """What stays in place if the size proves wrong."""
-    confidence: Array
-    contact: Array
-    """(V) probabilities x 255."""
-    sole: Array
-    """The lowest vertex."""
-    rests: bool
-    """Whether it is seen, and touches."""
-    clearance: float
-    """The sole's height above the nearest storey, over `size`."""
-    on_ground: float
-
-    def moved(self, T: Array) -> "PersonState":
-        pose = np.r_[to_axis_angle(T[None, :3, :3] @ to_matrix(self.pose[0])), self.pose[1:]]
-        pelvis, pivot, sole = transform(T, np.array([self.pelvis, self.pivot, self.sole]))
-        return replace(self, pose=pose, pelvis=pelvis, pivot=pivot, sole=sole)
 
 
 @dataclass(frozen=True)
@@ -107,17 +80,11 @@ class Track:
             if estimate is None:
                 rotations[0] = to_matrix(changes[1]) @ rotations[0]
                 rotations[1:] = to_matrix(to_axis_angle(rotations[1:]) + changes[2:])
-            # Hidden legs are imagined standing, and held firmly they would keep a walker back.
-            seen = guess.mean(guess.fits.confidence).clip(0, 1)
-            self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
             # Other supports than the floor are less sure than a fitted body is, and surer than an estimate.
             floor = support / size if grounded or estimate else math.nan
-            pelvis, to_sole = pelvis / size + changes[0], size * guess.mean(guess.fits.to_sole)
-            if (far := 1 - math.exp(-((np.linalg.norm(to_sole) / size / FAR) ** 4))) > 0.05:
-                self.hold.grip *= 1 - 0.8 * far
-                down = far * drop(np.ones(()), to_sole, up, np.array(size))
-                pelvis = self.hold.settled(rotations, pelvis, contact, seconds, up, floor, down)
-            rotations, pelvis, vertices = self.hold(rotations, pelvis, contact, seconds, up, floor, guess.ray)
+            rotations, pelvis, vertices = self._held(
+                guess, rotations, pelvis / size + changes[0], contact, seconds, up, floor
+            )
         own = own or estimate
         fingers = own.rotations[BODY_JOINTS:] if own else np.tile(np.eye(3), (55 - BODY_JOINTS, 1, 1))
         vertices, nearest = size * vertices, samples[int(abs(guess.lags).argmin())]
@@ -141,6 +108,20 @@ class Track:
         )
         self.last = evidence, state
         return state, vertices
+
+    def _held(
+        self, guess: Smoothed, rotations: Array, pelvis: Array, contact: Array, seconds: float, up: Array, floor: float
+    ) -> tuple[Array, Array, Array]:
+        # Hidden legs are imagined standing, and held firmly they would keep a walker back.
+        seen, to_sole = guess.mean(guess.fits.confidence).clip(0, 1), guess.mean(guess.fits.to_sole)
+        self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
+        if contact.max() < 0.3:  # a foot held a moment too long would take the top off a jump
+            self.hold.change *= math.exp(-seconds / FLIGHT_SECONDS)
+        if (far := 1 - math.exp(-((np.linalg.norm(to_sole) / FAR) ** 4))) > 0.05:
+            self.hold.grip *= 1 - 0.8 * far
+            down = far * drop(np.ones(()), to_sole, up, np.ones(()))
+            pelvis = self.hold.settled(rotations, pelvis, contact, seconds, up, floor, down)
+        return self.hold(rotations, pelvis, contact, seconds, up, floor, guess.ray)
 
     def _decoded(
         self, motion: "MotionModel", fits: Fits, time: float, size: float, doubt: float, scene: Pointmap

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,34 +13,20 @@ from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import Estimate, Evidence, Keyframe, Revision
-from unicon3r_cli.geometry import Array, invert
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.given import MetricGround, as_given
 from unicon3r_cli.world.ground import Footprint, Ground
 from unicon3r_cli.world.samples import Sample
+from unicon3r_cli.world.states import FrameState, PersonState
 from unicon3r_cli.world.surface import Surface
-from unicon3r_cli.world.track import PersonState, Track
+from unicon3r_cli.world.track import Track
 
 if TYPE_CHECKING:
     from unicon3r_cli.models.motion.model import MotionModel
 
 LOOKAHEAD = 0.5
 """A frame's result uses no frame more than this many seconds after it."""
-
-
-@dataclass(frozen=True)
-class FrameState:
-    time: float
-    K: Array
-    T_odom_cam: Array
-    people: list[PersonState]
-    lost: bool
-
-    def moved(self, T_odom_cam: Array) -> "FrameState":
-        """With the camera elsewhere, and the people as it saw them."""
-        T = T_odom_cam @ invert(self.T_odom_cam)
-        return replace(self, T_odom_cam=T_odom_cam, people=[state.moved(T) for state in self.people])
 
 
 class World:

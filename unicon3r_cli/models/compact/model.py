@@ -21,7 +21,7 @@ from unicon3r_cli.models.layers import choose_device
 class CompactModel:
     def __init__(self, device: str = "auto", weights_dir: Path | None = None) -> None:
         on = choose_device(device)
-        self.prior = PosePrior(fetch(BLAZEPOSE, weights_dir))
+        self.prior = PosePrior(fetch(BLAZEPOSE, weights_dir), on)
         self.scene = SceneModel(fetch(DINOV2, weights_dir), on, weights_dir)
         self.detector = Detector(fetch(DETR, weights_dir), on)
 

@@ -1,18 +1,16 @@
 """The pose prior: BlazePose on one person's crop, giving 2D and 3D landmarks and a mask."""
 
-import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+import torch
 from scipy.special import expit
 
-from unicon3r_cli.errors import damaged_model
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.models.compact.tflite import LiteRunner, TorchRunner
 
 SIDE = 256
 
@@ -68,41 +66,17 @@ class Pose:
 class PosePrior:
     """May be called from several threads at once."""
 
-    def __init__(self, path: Path) -> None:
-        self.model = path.read_bytes()
-        self._local = threading.local()
-        # LiteRT announces its first delegate on standard error, from C++, and has no switch for that.
-        stderr = os.dup(2)
-        try:
-            with Path(os.devnull).open("w") as null:
-                os.dup2(null.fileno(), 2)
-            self._runner()
-        except (ValueError, RuntimeError) as error:
-            raise damaged_model(path) from error
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-
-    def _runner(self) -> Interpreter:
-        if not hasattr(self._local, "runner"):
-            self._local.runner = Interpreter(model_content=self.model, num_threads=1)
-            self._local.runner.allocate_tensors()
-            self._local.outputs = {d["name"]: d["index"] for d in self._local.runner.get_output_details()}
-            self._local.input = self._local.runner.get_input_details()[0]["index"]
-        return self._local.runner
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self.runner = TorchRunner(path, device) if device.type == "cuda" else LiteRunner(path)
 
     def __call__(self, rgb: Array, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
         """`others` are painted out, except where `own` was, because the prior drifts to whoever is plainest."""
-        runner, A = self._runner(), crop.A_image_crop
+        A = crop.A_image_crop
         cut, A_crop_image = _cut(rgb, A), cv2.invertAffineTransform(A)
         if near := [o for o in others if np.linalg.norm(o.crop.centre - crop.centre) < crop.radius + o.crop.radius / 3]:
             hidden = np.any([other.silhouette(A_crop_image, cut.shape, 1) for other in near], 0)
             cut[hidden & ~own.silhouette(A_crop_image, cut.shape, 1) if own else hidden] = cv2.mean(cut)[:3]
-        runner.set_tensor(self._local.input, cut[None] * np.float32(1 / 255))
-        runner.invoke()
-        flat, score, mask, heat, metres = (
-            runner.get_tensor(self._local.outputs[f"Identity{suffix}"])[0] for suffix in ("", "_1", "_2", "_3", "_4")
-        )
+        flat, score, mask, heat, metres = self.runner(cut)
         landmarks = flat.reshape(39, 5).astype(float)
         pixels = _sharpen(landmarks[:, :2], heat) @ A[:, :2].T + A[:, 2]
         points = metres.reshape(39, 3)[:33].astype(float)

@@ -57,7 +57,7 @@ class Motion:
 
     def held(self, contact: Array, floor: float = 0.0) -> "Motion":
         """With the (T, V) touching vertices kept still, and on the floor if they are near it."""
-        hold = Hold(default_body(), self.shape, 4.0)
+        hold = Hold(default_body(), self.shape, 4.0, limb_leash=0.2)
         frames = zip(self.rotations, self.joints[:, 0], contact)
         for _ in range(3):  # settle into the first frame
             hold(self.rotations[0], self.joints[0, 0], contact[0], 1 / FPS, Y, floor, 0 * Y)
