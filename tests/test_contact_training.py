@@ -75,7 +75,14 @@ def test_a_stopped_run_resumes_exactly_and_the_backbone_is_untouched(recipe, tra
     contact.train(tmp_path / "b", short, CPU, lambda *_: None)
     whole, resumed = (load_file(tmp_path / name / NAME) for name in "ab")
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
-    assert {name.partition(".")[0] for name in whole} == {"pathway", "heads", "backbone", "parts", "nearest"}
+    assert {name.partition(".")[0] for name in whole} == {
+        "pathway",
+        "heads",
+        "backbone",
+        "parts",
+        "nearest",
+        "format_version",
+    }
     fresh = stored(f"{recipe.weights_dir}/human3r_672S.pth", "cpu", networks[0].bfloat16)
     for name, tensor in networks[0].w.tensors.items():
         assert name.startswith(TUNED) or torch.equal(tensor, fresh.w[name]), name
@@ -96,6 +103,13 @@ def test_zeroing_the_residual_changes_the_body_and_not_the_contact(recipe, train
     assert torch.equal(steps[0].contact_logits, steps[1].contact_logits)
     assert (steps[0].bodies.rotations - steps[1].bodies.rotations).abs().max() > 1e-4
     assert (steps[0].bodies.head_cam - steps[1].bodies.head_cam).abs().max() > 1e-4
+
+
+def test_a_checkpoint_that_is_newer_or_of_something_else_is_named(recipe, tmp_path):
+    for tensors, words in [({"format_version": torch.tensor(2)}, "upgrade"), ({"x": torch.ones(1)}, "not written by")]:
+        loop.save_file(tensors, tmp_path / NAME)
+        with pytest.raises(unicon3r_cli.Unicon3rError, match=words):
+            Adapter.stored(network_of(recipe), tmp_path / NAME)
 
 
 def test_rich_and_bedlam_train_as_two_processes_and_the_checkpoint_is_used(recipe, golden, miniature, bodies, tmp_path):

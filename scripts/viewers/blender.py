@@ -30,10 +30,10 @@ def seek(time: float) -> dict[str, list]:
 
 Path(job["out"], "blender.json").write_text(json.dumps([seek(time) for time in job["times"]]))
 
-bpy.ops.import_anim.bvh(filepath=job["bvh"], global_scale=0.01, frame_start=0)
+bpy.ops.import_anim.bvh(filepath=job["bvh"], global_scale=0.01)
 rig, joints = bpy.context.object, []
 for frame in job["bvh_frames"]:
-    scene.frame_set(frame)
+    scene.frame_set(frame + 1)
     joints.append(
         {bone.name: list(Z_UP_FROM_Y_UP.inverted() @ rig.matrix_world @ bone.head) for bone in rig.pose.bones}
     )

@@ -106,4 +106,8 @@ def _show(report: dict[str, Any]) -> None:
     columns = {report["model"]: report["all"]} | {f"{x} camera": report[x] for x in ("fixed", "moving") if x in report}
     columns |= {f"{method} (the paper's)": row for method, row in report["paper"].items()}
     rows = [(title, *cells(list(columns.values()), name)) for name, title in MEASURES.items() if name in report["all"]]
-    show_table(f"{report['dataset']}, {len(clips)} clips: {report['protocol']}", ["Measure", *columns], rows)
+    show_table(
+        f"{report['dataset']}, {len(clips)} clip{'s' * (len(clips) > 1)}: {report['protocol']}",
+        ["Measure", *columns],
+        rows,
+    )

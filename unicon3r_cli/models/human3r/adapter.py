@@ -16,6 +16,7 @@ from unicon3r_cli.models.human3r.network import Network, Prompts
 from unicon3r_cli.models.layers import read_tensors
 
 TUNED = tuple(f"{HEAD}{name}" for name in ("deccam", "decpose", "decshape", "decexpression", "mlp_msk"))
+FORMAT_VERSION = 1
 WINDOW = 24
 """Half the side, in pixels, of the square that the pointmap is pooled over."""
 SAME_HEAD = 0.15
@@ -50,11 +51,14 @@ class Adapter(nn.Module):
         self.register_buffer("backbone", torch.tensor([config.prior_width, config.mhmr_img_res]))
         self.register_buffer("parts", torch.tensor(astuple(parts)))
         self.register_buffer("nearest", nearest)
+        self.register_buffer("format_version", torch.tensor(FORMAT_VERSION))
         self.to(network.device)
 
     @classmethod
     def stored(cls, network: Network, path: Path) -> "Adapter":
         tensors = read_tensors(path, network.device)
+        if (version := int(tensors.get("format_version", 0))) > FORMAT_VERSION:
+            raise Unicon3rError(f"{path} has format version {version}: upgrade unicon3r to read it")
         if not {"backbone", "parts", "nearest", "pathway.contact.2.bias"} <= set(tensors):
             raise Unicon3rError(f"{path} was not written by `unicon3r train contact`")
         vertices, parts = len(tensors["pathway.contact.2.bias"]), Parts(*tensors["parts"].tolist())
