@@ -1,5 +1,7 @@
 """Fitting, sizes and contact, from exact evidence about people whose truth is known."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -98,3 +100,16 @@ def test_a_front_to_back_swap_is_undone_until_it_has_lasted():
     out = [sides(frame / 30, right if frame < 20 else wrong) for frame in range(75)]
     assert all(np.array_equal(s.pixels, right.pixels) and np.array_equal(s.points, right.points) for s in out[:50])
     assert out[-1] is wrong
+
+
+def test_a_longer_clip_takes_little_more_memory():
+    def peak(seconds):
+        tracemalloc.start()
+        reconstruct(lambda t: [sighting(0, np.zeros(3))], seconds)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    reconstruct(lambda t: [sighting(0, np.zeros(3))], 1)  # loads the decoder
+    short, long = peak(3), peak(8)
+    assert (long - short) / 100 < 30_000  # bytes a frame; a mesh is 72,000

@@ -88,7 +88,7 @@ class Track:
         own = own or estimate
         fingers = own.rotations[BODY_JOINTS:] if own else np.tile(np.eye(3), (55 - BODY_JOINTS, 1, 1))
         vertices, nearest = size * vertices, samples[int(abs(guess.lags).argmin())]
-        sole = vertices[lowest := (vertices @ up).argmin()]
+        sole = vertices[lowest := (vertices @ up).argmin()].copy()  # a view would keep every frame's mesh alive
         clearance = float(sole @ up - nearest_level(surface.levels, sole @ up)) / size
         # In flight, somebody still belongs to what they left.
         landed = contact[lowest] * (1 - math.exp(-seconds / 0.1)) if self.last else 1.0
