@@ -16,7 +16,7 @@ from unicon3r_cli.errors import Unicon3rError, UsageError
 from unicon3r_cli.geometry import Array
 
 FORMAT_VERSION = 1
-ROW_FIELDS: tuple[str, ...] = (
+ROW_FIELDS = (
     "frame",
     "person",
     "pose",
@@ -25,8 +25,9 @@ ROW_FIELDS: tuple[str, ...] = (
     "joints",
     "joint_confidence",
     "contact",
+    "part_contact",
+    "vertices",
 )
-ROW_FIELDS += ("part_contact", "vertices")
 FRAME_FIELDS = ("time", "shot", "intrinsics", "T_world_cam", "camera_lost")
 SCENE_FIELDS = ("scene_points", "scene_colors", "scene_axes", "scene_shot")
 

@@ -47,7 +47,7 @@ def contact(
         check_photo(image)
     jobs, failures = batch.plan(images, out or [], Options(focal), Export()), 0
     pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision)
-    for image, job in ((job.source, job) for job in jobs):
+    for job in jobs:
         try:
             result, written = job.run(pipeline)
             for path in written:
@@ -56,13 +56,13 @@ def contact(
             say(f"error: {error}", "red")
             failures += 1
             continue
-        people = _people(result)
+        name, people = str(job.source), _people(result)
         if as_json:
-            typer.echo(json.dumps({"image": str(image), "people": people}))
+            typer.echo(json.dumps({"image": name, "people": people}))
         elif people:
-            show_table(str(image), ("Person", "Box", "Part", "Contact"), [row for p in people for row in _rows(p)])
+            show_table(name, ("Person", "Box", "Part", "Contact"), [row for p in people for row in _rows(p)])
         else:
-            typer.echo(f"{printable(str(image))}: nobody was found")
+            typer.echo(f"{printable(name)}: nobody was found")
     raise typer.Exit(bool(failures))
 
 

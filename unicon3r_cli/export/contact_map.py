@@ -10,7 +10,7 @@ from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.draw import BACKDROP, Viewpoint, draw_bodies
 from unicon3r_cli.export.preview import HEIGHT, overlay, source_frames
-from unicon3r_cli.geometry import Array, look_at, pinhole, project, resize_intrinsics
+from unicon3r_cli.geometry import Array, invert, look_at, pinhole, project, resize_intrinsics, transform
 from unicon3r_cli.result import Result
 
 WIDTH, ACROSS = 260, 2
@@ -27,7 +27,7 @@ def write_contact_map(result: Result, path: Path, source: Path | None) -> None:
     K, T = resize_intrinsics(result.intrinsics[frame], *photo.shape[1::-1]), result.T_world_cam[frame]
     cards = []
     for row in result.rows_at(frame):
-        person, head = int(result.person[row]), (result.joints[row, JOINT["head"]] - T[:3, 3]) @ T[:3, :3]
+        person, head = int(result.person[row]), transform(invert(T), result.joints[row, JOINT["head"]])
         _label(photo, str(person), project(K, head).clip(25, np.array(photo.shape[1::-1]) - 25), person)
         cards.append(np.hstack([_view(result, row, name) for name in VIEWS]))
     across = 1 if len(cards) < 3 else ACROSS

@@ -105,10 +105,8 @@ def _patches(result: Result) -> tuple[Array, None, Array]:
 
 def _add_scene(gltf: Gltf, name: str, vertices: Array, faces: Array | None, rgb: Array) -> int:
     table = np.rint(65535 * linear(np.arange(256))).astype(np.uint16)
-    material, rgba = (
-        gltf.material("scene", np.full(3, 255), lit=False),
-        table[np.pad(rgb, [(0, 0), (0, 1)], constant_values=255)],
-    )
+    material = gltf.material("scene", np.full(3, 255), lit=False)
+    rgba = table[np.pad(rgb, [(0, 0), (0, 1)], constant_values=255)]
     return gltf.node(name, mesh=gltf.mesh(name, material, faces, POSITION=vertices, COLOR_0=rgba))
 
 
