@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.model import STATURE, default_body
@@ -204,13 +203,14 @@ class Pipeline:
         if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
             meta["exif_focal"] = exif_focal
         self.load()
+        from unicon3r_cli.models.cores import shared_cores
 
         def observed() -> Generator[Evidence, None, None]:
-            # Decoding, the networks and the world each get a thread. The world's matrices are too small to share out.
+            # Decoding, the model and the world run side by side.
             with (
-                threadpool_limits(1, "blas"),
-                closing(prefetch(source.frames(), 3)) as frames,
-                closing(prefetch(_in_shots(self.model, frames, options.focal or exif_focal), 8)) as stream,
+                shared_cores(2 if self.name == "compact" else 1),
+                prefetch(source.frames(), 3) as frames,
+                prefetch(_in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 try:
                     for count, evidence in enumerate(stream, 1):

@@ -23,17 +23,17 @@ LINES_EVERY = 3
 
 
 class Camera:
-    def __init__(self, scene: SceneModel, frame: Frame, rgb: Array, people: Array, focal: float | None) -> None:
-        self.scene, look = scene, scene.both_ways(rgb)
+    def __init__(self, scene: SceneModel, frame: Frame, rgb: Array, focal: float | None) -> None:
+        """Looks at the first frame while its people are still being found. `update` must be given that frame too."""
+        self.scene, self.look = scene, scene.both_ways(rgb)
         height, width = frame.rgb.shape[:2]
         self.diagonal = float(np.hypot(width, height))
-        first = refine(rgb, look.calibration(focal and focal / self.diagonal), focal is not None)
-        self.K_guess = pinhole(focal or first.focal * self.diagonal, width, height)
-        self.odometry = Odometry(self.K_guess, 1e-6 if focal else first.focal_sigma, _gray(rgb))
+        self.first = refine(rgb, self.look.calibration(focal and focal / self.diagonal), focal is not None)
+        self.K_guess = pinhole(focal or self.first.focal * self.diagonal, width, height)
+        self.odometry = Odometry(self.K_guess, 1e-6 if focal else self.first.focal_sigma, _gray(rgb))
         self.lost = False
         self.revision: Revision | None = None
         """Of the path, by the latest frame."""
-        self.keyframe: Keyframe = self._new_keyframe(0, frame.time, rgb, people, look, first)
 
     @property
     def K(self) -> Array:
@@ -41,6 +41,9 @@ class Camera:
 
     def update(self, time: float, rgb: Array, people: Array) -> bool:
         """Follow the camera into a frame. Returns whether that became a keyframe."""
+        if not self.odometry.window:
+            self.keyframe: Keyframe = self._new_keyframe(0, time, rgb, people, self.look, self.first)
+            return True
         held, motion = not self.odometry.has_moved, self.odometry.track(time, _gray(rgb), people)
         self.lost = self.odometry.tracked_at != time
         self.revision = self.odometry.onset(time) if held and self.odometry.has_moved else None

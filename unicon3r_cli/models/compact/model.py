@@ -3,9 +3,12 @@
 import os
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-from unicon3r_cli.evidence import Evidence
+from unicon3r_cli.evidence import Evidence, Sighting
+from unicon3r_cli.geometry import Array
 from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.compact import odometry
@@ -16,6 +19,18 @@ from unicon3r_cli.models.compact.scene import SceneModel
 from unicon3r_cli.models.compact.tracker import Tracker, people_mask
 from unicon3r_cli.models.downloads import BLAZEPOSE, DETR, DINOV2, fetch
 from unicon3r_cli.models.layers import choose_device
+from unicon3r_cli.prefetch import prefetch
+
+TRACKED_AHEAD = 24
+"""Frames: enough for the people to be followed all through a keyframe's work."""
+
+
+class _Tracked(NamedTuple):
+    time: float
+    sightings: list[Sighting]
+    rgb: Array
+    people: Array
+    """The picture at odometry's size, and its mask."""
 
 
 class CompactModel:
@@ -26,24 +41,21 @@ class CompactModel:
         self.detector = Detector(fetch(DETR, weights_dir), on)
 
     def observe(self, frames: Iterable[Frame], focal: float | None = None) -> Generator[Evidence, None, None]:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
-            tracker, camera = Tracker(self.detector, self.prior, threads), None
-            for frame in frames:
-                sightings, poses = tracker(frame)
-                rgb = fit_within(frame.rgb, odometry.SIDE)
-                people = people_mask(poses, len(rgb) / len(frame.rgb), rgb.shape)
-                if camera is None:
-                    camera, is_keyframe = Camera(self.scene, frame, rgb, people, focal), True
-                else:
-                    is_keyframe = camera.update(frame.time, rgb, people)
-                T_odom_cam = camera.odometry.T_odom_cam
+        """Of one shot. The people are followed on another thread, ahead of the camera."""
+        first = next(frames := iter(frames))
+        with prefetch(self._tracked(chain([first], frames)), TRACKED_AHEAD) as stream:
+            camera = Camera(self.scene, first, fit_within(first.rgb, odometry.SIDE), focal)
+            for time, sightings, rgb, people in stream:
+                is_keyframe = camera.update(time, rgb, people)
+                T_odom_cam, revision = camera.odometry.T_odom_cam, camera.revision
                 yield Evidence(
-                    frame.time,
-                    camera.K,
-                    T_odom_cam,
-                    sightings,
-                    camera.keyframe,
-                    is_keyframe,
-                    camera.revision,
-                    camera.lost,
+                    time, camera.K, T_odom_cam, sightings, camera.keyframe, is_keyframe, revision, camera.lost
                 )
+
+    def _tracked(self, frames: Iterable[Frame]) -> Generator[_Tracked, None, None]:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+            tracker = Tracker(self.detector, self.prior, threads)
+            for frame in frames:
+                rgb = fit_within(frame.rgb, odometry.SIDE)
+                sightings, poses = tracker(frame)
+                yield _Tracked(frame.time, sightings, rgb, people_mask(poses, len(rgb) / len(frame.rgb), rgb.shape))
