@@ -26,13 +26,31 @@ def to_matrix(axis_angle: Array) -> Array:
     return Rotation.from_rotvec(flat).as_matrix().reshape(*np.shape(axis_angle), 3)
 
 
+def _quaternion_products(R: Array) -> Array:
+    """4 q q' - I, for a rotation's quaternion q. It is linear in the matrix."""
+    axial, trace = (R - R.T)[[2, 0, 1], [1, 2, 0]], np.trace(R)
+    return np.block([[R + R.T - trace * np.eye(3), axial[:, None]], [axial, trace]])
+
+
+_TO_QUATERNION_PRODUCTS = np.array([_quaternion_products(R).ravel() for R in np.eye(9).reshape(9, 3, 3)])
+
+
 def to_axis_angle(matrix: Array) -> Array:
-    return Rotation.from_matrix(matrix.reshape(-1, 3, 3)).as_rotvec().reshape(matrix.shape[:-1])
+    """SciPy's takes several times as long over checking a body's few matrices as over converting them."""
+    products = (matrix.reshape(-1, 9) @ _TO_QUATERNION_PRODUCTS).reshape(-1, 4, 4) + np.eye(4)
+    xyzw = products[np.arange(len(products)), products.diagonal(0, 1, 2).argmax(1)]  # the longest row is the surest
+    length = np.sqrt(np.einsum("nc,nc->n", xyzw[:, :3], xyzw[:, :3])) + 1e-100
+    angle = np.copysign(2 * np.arctan2(length, abs(xyzw[:, 3])), xyzw[:, 3])
+    return (xyzw[:, :3] * (angle / length)[:, None]).reshape(matrix.shape[:-1])
 
 
 def rotation_between(source: Array, target: Array) -> Array:
     """The smallest rotation that turns one direction into another."""
-    return Rotation.align_vectors(target, source)[0].as_matrix()
+    a, b = unit(source), unit(target)
+    if (cosine := a @ b) < -0.999:  # nearly a half turn, where the formula divides by nearly zero
+        return Rotation.align_vectors(b, a)[0].as_matrix()
+    K = b[:, None] * a - a[:, None] * b
+    return np.eye(3) + K + K @ K / (1 + cosine)
 
 
 def nearest_rotation(matrix: Array) -> Array:

@@ -107,7 +107,7 @@ class Pipeline:
     def motion(self) -> "MotionModel | None":
         from unicon3r_cli.models.motion.model import MotionModel
 
-        return MotionModel(self.weights_dir) if self.contact and not self.checkpoint else None
+        return MotionModel(self.weights_dir, self.device) if self.contact and not self.checkpoint else None
 
     def load(self) -> None:
         """Now, and not on first use."""

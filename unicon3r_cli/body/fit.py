@@ -54,6 +54,10 @@ class Fit:
     pose: Array
     """(21, 3) joints below the pelvis."""
 
+    @property
+    def rotations(self) -> Array:
+        return np.concatenate([self.R_cam_root[None], to_matrix(self.pose)])
+
     def stepped(self, step: Array) -> "Fit":
         """Apply (69): a shift of the pelvis, a turn of it, and a change of pose."""
         turned = to_matrix(step[3:6]) @ self.R_cam_root
@@ -75,11 +79,11 @@ class Fitter:
             joints.append(JOINT.get(f"{side}_{joint}", JOINT["head"]))
             offsets.append(np.array(offset) * [-1 if side == "right" else 1, 1, 1])
         self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
-        self.moved_by = MOVED_BY[self.joints]
+        self.moved_by, self.by_shift = MOVED_BY[self.joints], np.tile(np.eye(3), (1, len(ROW), 1))
         self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])
         self.rest_landmarks = self.rest[self.joints] + self.offsets[..., 0]
         self.limb_length = np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ self.rest_landmarks, axis=1).sum()
-        self.feet = _mix({"heel": 0.6, "toe": 0.4})
+        self.hips, self.feet = _mix({"hip": 1}), _mix({"heel": 0.6, "toe": 0.4})
         self.balance = _mix(MASSES) - self.feet
         self.pixel_sigmas = PIXEL_SIGMA * (1 + 2 * _mix({"hip": 0.7, "heel": 0.3, "toe": 0.3, "pinky": 1, "index": 1}))
 
@@ -107,7 +111,7 @@ class Fitter:
                 previous.R_cam_root, start.pelvis_cam * previous.pelvis_cam[2] / start.pelvis_cam[2], previous.pose
             )
             iterations, inertia = 3 if elapsed < 0.06 else 5, (0.05 + TURN_RATE * elapsed) ** -2
-        first = fit
+        first, damping = fit, np.repeat([0.3, 1.0 + inertia], [3, 66])
 
         for iteration in range(iterations):
             x, J = self.landmarks(fit)
@@ -127,16 +131,18 @@ class Fitter:
                 (self.bones @ x @ facing - bones, J_bones, bone_weights, tolerance),
                 *self._standing(x, J, up_cam, float(self.feet @ visibility)),
             ]
-            H, gradient = np.diag(np.r_[np.full(3, 0.3), np.full(66, 1.0 + inertia)]), np.zeros(69)
+            H, gradient = np.diag(damping), np.zeros(69)
             for misses, jacobian, weights, limit in terms:
                 weights = weights / np.sqrt(1 + ((misses * weights) ** 2).sum(-1, keepdims=True) / limit**2)
                 rows = (jacobian * weights[..., None]).reshape(-1, 69)
                 H += rows.T @ rows
                 gradient += rows.T @ (misses * weights).ravel()
             pose = fit.pose.ravel()
-            mean, precision = self._posture(pose) if inertia or iteration > 2 else (self.postures.mean, 4 * np.eye(63))
+            pull, precision = (
+                self._posture(pose) if inertia or iteration > 2 else (4 * self.postures.mean, 4 * np.eye(63))
+            )
             H[6:, 6:] += POSTURE_WEIGHT * precision
-            gradient[6:] += POSTURE_WEIGHT * precision @ (pose - mean) + inertia * (pose - first.pose.ravel())
+            gradient[6:] += POSTURE_WEIGHT * (precision @ pose - pull) + inertia * (pose - first.pose.ravel())
             step = -np.linalg.solve(H, gradient)
             step *= min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
             fit = fit.stepped(step)
@@ -146,12 +152,13 @@ class Fitter:
         return fit, (directions * (x * directions).sum(1, keepdims=True) - x) * visibility[:, None]
 
     def _posture(self, pose: Array) -> tuple[Array, Array]:
-        """The mixture near this pose, as one Gaussian. Its shares are softened so that it never jumps."""
-        likelihoods = self.postures.log_likelihoods(pose[None])[0] / 4
+        """The mixture near this pose, as one Gaussian: its precision times its mean, and its precision."""
+        likelihoods = self.postures.log_likelihoods(pose[None])[0] / 4  # softened, so that it never jumps
         shares = np.exp(likelihoods - likelihoods.max())
         shares /= shares.sum()
-        precision = np.tensordot(shares, self.postures.precisions, 1)
-        return np.linalg.solve(precision, shares @ self.postures.pulls), precision
+        return shares @ self.postures.pulls, (shares @ self.postures.precisions.reshape(len(shares), -1)).reshape(
+            63, 63
+        )
 
     def _start(self, points: Array, directions: Array, visibility: Array) -> Fit:
         """The average posture, with the torso turned and placed like the landmarks."""
@@ -162,21 +169,20 @@ class Fitter:
         spreads = [
             weights @ np.linalg.norm(x - weights @ x / weights.sum(), axis=1) for x in (points[:, :2], directions)
         ]
-        hips = _mix({"hip": 1})
-        pelvis = hips @ directions * np.clip(spreads[0] / (spreads[1] + 1e-9), 0.4, 300)
-        return Fit(R, pelvis + R @ (self.rest[0] - hips @ self.rest_landmarks), self.postures.mean.reshape(21, 3))
+        pelvis = self.hips @ directions * np.clip(spreads[0] / (spreads[1] + 1e-9), 0.4, 300)
+        return Fit(R, pelvis + R @ (self.rest[0] - self.hips @ self.rest_landmarks), self.postures.mean.reshape(21, 3))
 
     def landmarks(self, fit: Fit) -> tuple[Array, Array]:
         """(L, 3) landmarks, and their (L, 3, 69) derivatives by the pelvis's place, its turn, and the pose."""
-        R, joints = forward_kinematics(self.rest, np.r_[fit.R_cam_root[None], to_matrix(fit.pose)])
+        R, joints = forward_kinematics(self.rest, fit.rotations)
         joints += fit.pelvis_cam - self.rest[0]
         x = joints[self.joints] + (R[self.joints] @ self.offsets)[..., 0]
-        angle, cross = np.linalg.norm(fit.pose, axis=1)[:, None, None] + 1e-6, skew(unit(fit.pose))
+        angle = np.linalg.norm(fit.pose, axis=1)[:, None, None] + 1e-6
+        cross = skew(fit.pose) / angle
         turn_by_pose = np.eye(3) + (1 - np.cos(angle)) / angle * cross + (1 - np.sin(angle) / angle) * cross @ cross
-        axes = np.r_[np.eye(3)[None], R[PARENTS[1:BODY_JOINTS]] @ turn_by_pose]
+        axes = np.concatenate([np.eye(3)[None], R[PARENTS[1:BODY_JOINTS]] @ turn_by_pose])
         levers = skew((joints[:, None] - x) * self.moved_by.T[..., None]).reshape(BODY_JOINTS, -1, 3)
-        J = (levers @ axes).transpose(1, 0, 2).reshape(len(x), 3, -1)
-        return x, np.concatenate([np.broadcast_to(np.eye(3), (len(x), 3, 3)), J], -1)
+        return x, np.concatenate([self.by_shift, levers @ axes]).swapaxes(0, 1).reshape(len(x), 3, -1)
 
     def _standing(self, x: Array, J: Array, up: Array, feet_seen: float) -> list[tuple[Array, Array, Array, float]]:
         """Somebody upright keeps their weight over their feet, and their soles level. One view cannot show either."""
@@ -190,7 +196,7 @@ class Fitter:
         return [
             (
                 (level @ lean)[None],
-                (level @ np.tensordot(self.balance, J, 1))[None],
+                (level @ (self.balance @ J.swapaxes(0, 1)))[None],
                 np.full((1, 1), upright / BALANCE_SIGMA),
                 2,
             ),

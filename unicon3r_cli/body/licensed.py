@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, PARENTS
+from unicon3r_cli.body.skeleton import BODY_JOINT_OF, BODY_JOINTS, JOINT, PARENTS
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.pickles import read_pickle
@@ -69,7 +69,5 @@ def read_body(path: Path, kind: str = "smplx", betas: int = 10) -> Body:
 
 def nearest_vertices(source: Body, target: Body) -> Array:
     """The source's vertex for each of the target's, at rest and with their joints brought together."""
-    shifts = source.joint_template - target.joint_template
-    for joint in range(BODY_JOINTS, 55):  # SMPL has no fingers or face to bring together
-        shifts[joint] = shifts[PARENTS[joint]]
+    shifts = (source.joint_template - target.joint_template)[BODY_JOINT_OF]  # SMPL has no fingers or face
     return KDTree(source.template).query(target.template + target.weights @ shifts)[1]

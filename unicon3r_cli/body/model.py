@@ -9,7 +9,7 @@ from io import BytesIO
 import numpy as np
 from scipy.sparse import csr_array
 
-from unicon3r_cli.body.skeleton import BODY_JOINTS, PARENTS
+from unicon3r_cli.body.skeleton import BODY_JOINT_OF, BODY_JOINTS, PARENTS
 from unicon3r_cli.geometry import Array, to_matrix
 
 BODY_NAME = "anny-smplx-1"
@@ -17,39 +17,45 @@ STATURE = 1.70
 """Metres from sole to crown at shape zero, and what a person is taken to be when nobody says otherwise."""
 SIZE_STEP = 0.05
 """The first shape direction scales the whole body, by this much a unit."""
+_UNMOVED = np.eye(4)
+
+
+def _bones(rest_joints: Array, R_parent_joint: Array) -> Array:
+    """(..., J, 4, 4) transforms of the first J joints from the rest pose, with the pelvis left where it is."""
+    pivots = rest_joints[..., : R_parent_joint.shape[-3], :]
+    T = np.zeros((*R_parent_joint.shape[:-3], pivots.shape[-2] + 1, 4, 4))
+    T[..., :-1, :3, :3], T[..., :-1, :3, 3] = R_parent_joint, pivots - (R_parent_joint @ pivots[..., None])[..., 0]
+    T[..., 3, 3], T[..., -1, :, :] = 1, _UNMOVED
+    for ancestors in _leaps(pivots.shape[-2]):
+        T = T.take(ancestors, -3) @ T
+    return T[..., :-1, :, :]
+
+
+@cache
+def _leaps(count: int) -> list[Array]:
+    """Each joint's parent, grandparent, fourth ancestor and so on, so that a few products span any chain.
+
+    Above the pelvis is -1: one more joint, which never moves.
+    """
+    leaps, ancestors = [], np.append(PARENTS[:count], -1)
+    while (ancestors >= 0).any():
+        leaps.append(ancestors)
+        ancestors = ancestors[ancestors]
+    return leaps
 
 
 def forward_kinematics(rest_joints: Array, R_parent_joint: Array) -> tuple[Array, Array]:
     """Global (..., J, 3, 3) rotations and (..., J, 3) positions of the first J joints, with the pelvis at rest."""
-    count = R_parent_joint.shape[-3]
-    rotations = R_parent_joint.copy()
-    positions = np.zeros((*rotations.shape[:-1], 1))
-    positions[..., 0, :, 0] = rest_joints[..., 0, :]
-    bones = (rest_joints[..., :count, :] - rest_joints[..., PARENTS[:count], :])[..., None]
-    for joints, parents in _levels(count):
-        above = rotations[..., parents, :, :]
-        rotations[..., joints, :, :] = above @ rotations[..., joints, :, :]
-        positions[..., joints, :, :] = positions[..., parents, :, :] + above @ bones[..., joints, :, :]
-    return rotations, positions[..., 0]
-
-
-@cache
-def _levels(count: int) -> list[tuple[Array, Array]]:
-    """Joints and their parents by depth in the tree, so that each depth is one array operation."""
-    levels, joints = [], np.array([0])
-    while len(joints := np.flatnonzero(np.isin(PARENTS[:count], joints))):
-        levels.append((joints, PARENTS[joints]))
-    return levels
+    T = _bones(rest_joints, R_parent_joint)
+    return T[..., :3, :3], (T[..., :3, :3] @ rest_joints[..., : T.shape[-3], :, None])[..., 0] + T[..., :3, 3]
 
 
 def skin(rest_vertices: Array, rest_joints: Array, weights: Array | csr_array, R_parent_joint: Array) -> Array:
-    """Linear blend skinning of one body, with (V, J) weights. Joints past the rotations given are at rest."""
-    unturned = np.broadcast_to(np.eye(3), (len(rest_joints) - len(R_parent_joint), 3, 3))
-    R_parent_joint = np.concatenate([R_parent_joint, unturned])
-    rotations, positions = forward_kinematics(rest_joints, R_parent_joint)
-    offsets = positions[..., None] - rotations @ rest_joints[..., None]
-    blended = (weights @ np.concatenate([rotations, offsets], -1).reshape(-1, 12)).reshape(-1, 3, 4)
-    return np.einsum("vij,vj->vi", blended, np.c_[rest_vertices, np.ones(len(blended))])
+    """Linear blend skinning of one body, with (V, 55) weights. Given 22 rotations, the fingers and face are at rest."""
+    T = _bones(rest_joints, R_parent_joint)[BODY_JOINT_OF if len(R_parent_joint) == BODY_JOINTS else slice(None), :3]
+    blended = (weights @ T.reshape(-1, 12)).T.reshape(3, 4, -1)
+    x, y, z = rest_vertices.T
+    return (blended[:, 0] * x + blended[:, 1] * y + blended[:, 2] * z + blended[:, 3]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +81,18 @@ class Body:
     @cached_property
     def weights(self) -> csr_array:
         starts = np.arange(0, self.skin_joints.size + 1, self.skin_joints.shape[1])
-        return csr_array((self.skin_weights.ravel(), self.skin_joints.ravel(), starts), (len(self.template), 55))
+        return csr_array(
+            (self.skin_weights.ravel().astype(float), self.skin_joints.ravel(), starts), (len(self.template), 55)
+        )
 
     @cached_property
     def vertex_joint(self) -> Array:
-        """(V): the joint that moves each vertex most, counting fingers as the wrist and the face as the head."""
-        joints = self.skin_joints[:, 0].astype(int)
-        while (joints >= BODY_JOINTS).any():
-            joints = np.where(joints >= BODY_JOINTS, PARENTS[joints], joints)
-        return joints
+        """(V): the body joint that moves each vertex most."""
+        return BODY_JOINT_OF[self.skin_joints[:, 0]]
 
     def part(self, name: str) -> Array:
         """The vertices of a named part."""
-        return np.flatnonzero(self.part_names[self.vertex_part] == name)
+        return np.flatnonzero(self.vertex_part == self.part_names.tolist().index(name))
 
     def part_contact(self, contact: Array) -> Array:
         """(R, P) chances from (R, V) x 255: a part touches as surely as its three surest vertices do."""
@@ -113,10 +118,9 @@ class Body:
 
     def bones(self, pose: Array, translation: Array, shape: Array) -> Array:
         """(N, 3, 55, 4) transforms from the rest pose. With `basis`, they skin many poses in one product."""
-        rest = self.rest_joints(shape)
-        rotations, joints = forward_kinematics(rest, to_matrix(pose))
-        offsets = (joints + translation[:, None])[..., None] - rotations @ rest[..., None]
-        return np.ascontiguousarray(np.concatenate([rotations, offsets], -1).swapaxes(1, 2), np.float32)
+        T = _bones(self.rest_joints(shape), to_matrix(pose))[:, :, :3]
+        T[..., 3] += translation[:, None]
+        return np.ascontiguousarray(T.swapaxes(1, 2), np.float32)
 
     def basis(self, shape: Array) -> Array:
         """(V, 55 x 4). It leaves out `pose_directions`."""

@@ -22,6 +22,11 @@ PARENTS = np.array(
     + [j - 1 if (j - 25) % 3 else 20 + (j >= 40) for j in range(25, 55)]
 )
 
+BODY_JOINT_OF = np.arange(55)
+"""A finger's wrist, the face's head, and any other joint itself."""
+for _child in range(BODY_JOINTS, 55):
+    BODY_JOINT_OF[_child] = BODY_JOINT_OF[PARENTS[_child]]
+
 MOVED_BY = np.eye(BODY_JOINTS, dtype=bool)
 """Whether what hangs on the row's joint moves when the column's joint turns."""
 for _child in range(1, BODY_JOINTS):

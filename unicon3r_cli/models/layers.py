@@ -52,12 +52,18 @@ def read_tensors(path: Path, device: torch.device) -> dict[str, Tensor]:
         raise damaged_model(path) from error
 
 
+def sent(array: Array, device: torch.device) -> Tensor:
+    """To a GPU it goes through pinned memory, without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 def image_tensor(rgb: Array, width: int, height: int, device: torch.device) -> Tensor:
     """(1, 3, height, width), normalised as for ImageNet and laid out channels last."""
     resized = cv2.resize(
         rgb, (width, height), interpolation=cv2.INTER_AREA if width < rgb.shape[1] else cv2.INTER_CUBIC
     )
-    return torch.from_numpy((resized - IMAGENET_MEAN) / IMAGENET_STD)[None].to(device).permute(0, 3, 1, 2)
+    return sent((resized - IMAGENET_MEAN) / IMAGENET_STD, device)[None].permute(0, 3, 1, 2)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:

@@ -69,7 +69,7 @@ def describe(
     down = drop(np.ones(len(times)), to_sole, up, np.array(size))
     ways = np.stack([now.ray * np.sqrt(distance)[:, None], down], 1) @ axes
 
-    rotations, present = now.rotations(), np.exp(-((abs(around.lags).min(-1) / 0.1) ** 2))
+    rotations, present = now.rotations, np.exp(-((abs(around.lags).min(-1) / 0.1) ** 2))
     person = [
         axes.mT @ rotations[:, 0],
         to_axis_angle(rotations[:, 1:]),

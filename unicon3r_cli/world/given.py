@@ -46,7 +46,7 @@ def as_given(seen: Estimate, evidence: Evidence, body: Body, up: Array) -> Perso
         pivot=head,
         confidence=confidence,
         contact=np.rint(255 * (np.zeros(len(vertices)) if seen.contact is None else seen.contact)).astype(np.uint8),
-        sole=vertices[(vertices @ up).argmin()].copy(),
+        sole=vertices[(vertices @ up).argmin()],
         rests=False,
         clearance=0.0,
         on_ground=0.0,

@@ -5,6 +5,7 @@ skater still glides, and a wrong contact never drags a limb far. Lengths are the
 """
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from unicon3r_cli.body.model import Body, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT_NAMES, MOVED_BY
@@ -35,6 +36,7 @@ GIVE = {
 """How readily joints turn about their own axes. The spine and neck hardly do."""
 SHIFT_GIVE, UPWARD_GIVE, RAY_GIVE = 0.25, 0.5, 0.4
 _JOINT_GIVE = np.ravel([GIVE.get(name.rpartition("_")[2], (0.25,) * 3) for name in JOINT_NAMES[:BODY_JOINTS]])
+_STIFFNESS = np.eye(3 + len(_JOINT_GIVE))
 
 
 class Hold:
@@ -47,6 +49,7 @@ class Hold:
         """Of each vertex."""
         self.rest, self.rest_joints = body.rest_vertices(shape), body.rest_joints(shape)
         self.parts = [body.part(name) for name in body.part_names]
+        self.by_part = np.concatenate(self.parts), np.cumsum([0, *map(len, self.parts[:-1])])
         self.change = np.zeros((1 + BODY_JOINTS, 3))
         """A shift of the pelvis, then a turn of each joint in its own frame."""
         self.lowered = np.zeros(3)
@@ -88,13 +91,13 @@ class Hold:
             by_shift = SHIFT_GIVE * np.eye(3) + UPWARD_GIVE * np.outer(up, up) + RAY_GIVE * np.outer(ray, ray)
             J = np.dstack([np.broadcast_to(by_shift, (len(held), 3, 3)), by_turns]).reshape(3 * len(held), -1)
             for _ in range(4):
-                weights = np.repeat(seconds * grips / (np.linalg.norm(slips, axis=1) + 0.004 * seconds), 3)
-                step = np.linalg.solve(np.eye(J.shape[1]) + J.T * weights @ J, J.T @ (weights * misses.ravel()))
+                weighted = J.T * (seconds * grips / (np.linalg.norm(slips, axis=1) + 0.004 * seconds)).repeat(3)
+                step = dposv(_STIFFNESS + weighted @ J, weighted @ misses.ravel())[1]
                 slips = misses - (J @ step).reshape(-1, 3)
             self.change += np.r_[by_shift @ step[:3], self.give * step[3:]].reshape(-1, 3).clip(-0.3, 0.3)
             bent, moved = rotations @ to_matrix(self.change[1:]), pelvis + self.change[0]
             vertices = self.posed(bent, moved)
-        depth = np.nan_to_num(floor - (vertices @ up).min()).clip(0)
+        depth = np.fmax(floor - (vertices @ up).min(), 0)
         lift = up * depth * np.exp(-((depth / DEEPEST) ** 4))
         self.vertices, self.contact = vertices + lift, contact
         return bent, moved + lift, self.vertices
@@ -102,9 +105,11 @@ class Hold:
     def _pulls(self, vertices: Array, contact: Array, seconds: float, up: Array, floor: float) -> tuple[Array, ...]:
         """Vertices, how far each is from where it should be, and how firmly it is held."""
         pulls, heights = [(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0))], vertices @ up - floor
-        for part in self.parts:
-            lowest = heights[part].min()
-            if len(held := part[contact[part] > 0.3]):
+        order, starts = self.by_part
+        lowests, surests = np.minimum.reduceat(heights[order], starts), np.maximum.reduceat(contact[order], starts)
+        for part, lowest, surest in zip(self.parts, lowests.tolist(), surests.tolist()):
+            if surest > 0.3:
+                held = part[contact[part] > 0.3]
                 held = held[:: len(held) // POINTS + 1]
                 anchors, sure = vertices[held], ((contact[held] - 0.3) / 0.4).clip(max=1)
                 if self.vertices is not None:  # a contact that is new has no place yet

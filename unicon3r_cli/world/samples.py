@@ -10,7 +10,7 @@ from unicon3r_cli.body.landmarks import joint_confidence
 from unicon3r_cli.body.model import Body, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT
 from unicon3r_cli.evidence import Estimate, Sighting
-from unicon3r_cli.geometry import Array, pixel_index, project, to_matrix, unit
+from unicon3r_cli.geometry import Array, pixel_index, project, skew, unit
 
 MAX_GAP_SECONDS = 0.45
 RESTING_SPEED, RESTING_SECONDS = 0.35, 0.15
@@ -80,7 +80,7 @@ class Sampler:
         if isinstance(seen, Sighting):
             previous = self.fit and replace(self.fit, R_cam_root=R_odom_cam.T @ self.samples[-1].rotations[0])
             self.fit, misses = self.fitter(seen, K, up @ R_odom_cam, previous, elapsed)
-            rotations, pelvis_cam = np.r_[[self.fit.R_cam_root], to_matrix(self.fit.pose)], self.fit.pelvis_cam
+            rotations, pelvis_cam = self.fit.rotations, self.fit.pelvis_cam
             confidence = joint_confidence(seen.visibility)
         else:
             rotations, misses = seen.rotations[:BODY_JOINTS].copy(), np.zeros((len(USED), 3))
@@ -98,7 +98,7 @@ class Sampler:
             # Only movement across the picture counts: along the ray, the fit's noise is larger than a step.
             span = max(elapsed, RESTING_SECONDS)
             before = [(s.camera - camera) / size + s.to_vertices[lowest] for s in self.samples if time - s.time <= span]
-            speed = np.linalg.norm(np.cross(before, unit(to_vertices[lowest])), axis=1).max() / span
+            speed = np.linalg.norm(before @ skew(unit(to_vertices[lowest])), axis=1).max() / span
             seconds, stillness = elapsed, 0.03 + math.exp(-((speed / RESTING_SPEED) ** 2))
         sample = Sample(
             time=time,

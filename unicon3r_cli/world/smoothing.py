@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -47,8 +48,9 @@ class Smoothed:
 
     def mean(self, values: Array) -> Array:
         """Of values that each fit has."""
-        return np.tensordot(self.sharp, values, 1)
+        return (self.sharp @ values.reshape(len(values), -1)).reshape(self.sharp.shape[:-1] + values.shape[1:])
 
+    @cached_property
     def rotations(self) -> Array:
         return nearest_rotation(self.mean(self.fits.rotations))
 

@@ -65,7 +65,7 @@ class World:
             if isinstance(sighting, Estimate) and isinstance(self.ground, MetricGround):
                 self.ground.sizes[sighting.person] = sighting.size
             if sighting.person not in self.tracks:
-                self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, self.motion)
+                self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, self.motion is not None)
                 self.solved_at = -math.inf
             sampler, size = self.tracks[sighting.person].sampler, self.ground.size(sighting.person)
             sample = sampler.add(sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size)
@@ -120,11 +120,16 @@ class World:
         if self.as_given:
             yield from (as_given(s, evidence, self.body, ground.up) for s in evidence.people if isinstance(s, Estimate))
             return
-        shown = (track for track in self.tracks.values() if not self._is_blip(track.sampler.samples))
-        placed = (
-            track.place(evidence, ground.size(track.person), ground.doubt(track.person), surface) for track in shown
-        )
-        for state, vertices in filter(None, placed):
+        guesses = {
+            track: guess
+            for person, track in self.tracks.items()
+            if not self._is_blip(track.sampler.samples)
+            and (guess := track.guess(evidence, ground.size(person), ground.doubt(person), surface))
+        }
+        asked = {track: (g.question.cues, track.corrections.carried) for track, g in guesses.items() if g.question}
+        answers = dict(zip(asked, self.motion(list(asked.values())))) if self.motion and asked else {}
+        for track, guess in guesses.items():
+            state, vertices = track.place(evidence, guess, answers.get(track), surface)
             if evidence.is_keyframe:
                 self.alignment.add_glimpse(evidence.keyframe, vertices, state.size)
             if (seated := self.seat[state.contact[self.seat] > 180]).size > 5 and state.confidence[0] > 0.5:

@@ -18,6 +18,7 @@ from torch.nn import functional as F
 from unicon3r_cli.errors import damaged_model
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.graphs import captured
+from unicon3r_cli.models.layers import sent
 
 SAME, RELU6, TYPES = 0, 3, {0: np.float32, 1: np.float16, 2: np.int32}
 
@@ -80,9 +81,8 @@ class TorchRunner:
         with self.lock, torch.inference_mode():
             if not answer.done():
                 batch = self.waiting[:]
-                pictures = torch.from_numpy(np.stack([picture for picture, _ in batch]))
-                pictures = pictures.pin_memory() if self.device.type == "cuda" else pictures
-                outputs = [x.cpu().numpy() for x in self.run(pictures.to(self.device, non_blocking=True))]
+                pictures = sent(np.stack([picture for picture, _ in batch]), self.device)
+                outputs = [x.cpu().numpy() for x in self.run(pictures)]
                 del self.waiting[: len(batch)]
                 for row, (_, future) in enumerate(batch):
                     future.set_result([x[row] for x in outputs])

@@ -12,6 +12,7 @@ from unicon3r_cli.models.layers import Glance, mlp
 from unicon3r_cli.models.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
 
 WIDTH, PRIOR, SCENE, MEMORIES, VERTICES = 192, 64, 48, 5, 3000
+CARRIED = MEMORIES * SCENE + WIDTH
 
 
 class Decoded(NamedTuple):
@@ -62,7 +63,7 @@ class MotionDecoder(nn.Module):
         images = self.patch(cues.patches) + self.places[:PATCHES].to(humans.dtype)
         slots, decoded = self.places[PATCHES:].to(humans.dtype), []
         if carried is None:
-            carried = humans.new_zeros(humans.shape[1], 1, MEMORIES * SCENE + WIDTH)
+            carried = humans.new_zeros(humans.shape[1], 1, CARRIED)
         for human, image, anchors, fresh in zip(humans, images, cues.anchors[:, :, None], cues.fresh.to(humans.dtype)):
             memory, previous = (carried * (1 - fresh[:, None, None])).split([MEMORIES * SCENE, WIDTH], -1)
             human, state = human + self.recall(memory), memory.reshape(-1, MEMORIES, SCENE) + slots

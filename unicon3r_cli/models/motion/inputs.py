@@ -1,6 +1,8 @@
-"""The layout of the motion decoder's input."""
+"""The layout of the motion decoder's input and output."""
 
 from typing import Generic, NamedTuple, TypeVar
+
+from unicon3r_cli.geometry import Array
 
 PERSON, ANCHORS, PATCHES, PATCH = 451, 78, 16, 20
 POSE_AT = slice(72)
@@ -18,3 +20,14 @@ class Cues(NamedTuple, Generic[A]):
     """(2, 3): the ray to the pelvis, and the cheapest way down. A guess errs mostly along these."""
     fresh: A
     """One where a track starts."""
+
+
+class Answer(NamedTuple):
+    """One person's tick, in the cues' frame and unit."""
+
+    turns: Array
+    shift: Array
+    logits: Array
+    """Of true chances."""
+    carried: Array
+    """To pass back with the same person's next tick."""
