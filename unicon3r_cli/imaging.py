@@ -45,8 +45,10 @@ def spread(values: Array, weights: Array, reach: float, doubt: float) -> Array:
 
 def background(pictures: Sequence[Array]) -> Array:
     """RGBA: the median, by brightness, of the pictures that show each pixel. Passing things are outvoted."""
+    if len(pictures) == 1:
+        return pictures[0]
     stack = np.array(pictures)
     shown = stack[..., 3] == 255
-    order = np.where(shown, stack[..., :3].sum(-1, dtype=np.int16), 1000).argsort(0)
+    order = np.where(shown, stack[..., 0].astype(np.int16) + stack[..., 1] + stack[..., 2], 1000).argsort(0)
     middle = np.take_along_axis(order, (shown.sum(0, keepdims=True) - 1).clip(0) // 2, 0)
-    return np.take_along_axis(stack, middle[..., None], 0)[0]
+    return np.take_along_axis(stack.view(np.uint32), middle[..., None], 0)[0].view(np.uint8)

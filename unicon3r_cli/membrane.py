@@ -19,7 +19,8 @@ def fit(holds: Array, values: Array | float, stiffness: Links, steps: Links | No
     (down, right), (height, width) = stiffness, holds.shape
     if width > height:  # the work goes with the square of the width
         return fit(holds.T, np.transpose(values), (right.T, down.T), steps and (steps[1].T, steps[0].T)).T
-    bands, pull = np.zeros((width + 1, height, width)), np.array(holds * values, float)
+    # The bands are laid out as LAPACK wants them, or it would make a copy.
+    bands, pull = np.zeros((height, width, width + 1)).transpose(2, 0, 1), np.array(holds * values, float)
     bands[0], bands[1, :, :-1], bands[width, :-1] = holds, -right, -down
     for weight, near, far in zip(stiffness, *sides(bands[0])):
         near += weight

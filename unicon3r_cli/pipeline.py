@@ -30,7 +30,7 @@ from unicon3r_cli.world.given import MetricGround
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.refine.cameras import revised
 from unicon3r_cli.world.refine.placement import placed
-from unicon3r_cli.world.states import FrameState
+from unicon3r_cli.world.states import FrameState, States
 from unicon3r_cli.world.world import World
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from unicon3r_cli.models.motion.model import MotionModel
 
 log = getLogger(__name__)
+VERSION = version("unicon3r")
 
 
 @dataclass(frozen=True)
@@ -128,25 +129,29 @@ class Pipeline:
         evidence, meta = self._observe(path, options, None)
         with closing(evidence):
             for world, seen in self._shots(evidence, options):
-                yield from (self._result([frame], world, options, meta, whole=False) for frame in world.follow(seen))
+                yield from (self._frame_result(frame, world, options, meta) for frame in world.follow(seen))
 
     def build(
         self, evidence: Iterable[Evidence], options: Options, meta: dict[str, Any], on_frame: OnFrame = None
     ) -> Result:
         """Everything after the model: any source of evidence can go through here."""
+
+        def reported(world: World, seen: Iterable[Evidence]) -> Iterator[FrameState]:
+            for frame in world.follow(seen):
+                if on_frame:
+                    on_frame(self._frame_result(frame, world, options, meta))
+                yield frame
+
         shots: list[Result] = []
         for world, seen in self._shots(evidence, options):
-            frames, (seen, kept) = [], tee(seen) if options.refine else (seen, ())
-            for frame in world.follow(seen):
-                frames.append(frame)
-                if on_frame:
-                    on_frame(self._result([frame], world, options, meta, whole=False))
+            seen, kept = tee(seen) if options.refine else (seen, ())
+            states = States.of(reported(world, seen), len(world.body.template))
             if options.refine and world.camera_moved:
                 # The scene and the ground are built anew. The people stay as the camera saw them.
-                path, world = np.array([frame.T_odom_cam for frame in frames]), self._world(options, world.shot)
-                again = list(world.follow(revised(list(kept), path, _focal_is_known(options, meta))))
-                frames = [frame.moved(new.T_odom_cam) for frame, new in zip(frames, again)]
-            shots = _within_budget([*shots, self._result(frames, world, options, meta, whole=True)])
+                path, world = states.frames["T_odom_cam"], self._world(options, world.shot)
+                again = world.follow(revised(list(kept), path, _focal_is_known(options, meta)))
+                states = states.moved(np.array([frame.T_odom_cam for frame in again]))
+            shots = _within_budget([*shots, self._result(states, world, options, meta, whole=True)])
         result, moved = concatenated(shots), any(shot.meta["camera"] == "moving" for shot in shots)
         result = replace(result, meta=result.meta | meta | {"camera": "moving" if moved else "fixed"})
         for person in _unused_heights(options.heights, result.people):
@@ -161,24 +166,22 @@ class Pipeline:
         ground = Ground if self.name == "compact" else MetricGround
         return World(default_body(), self.motion, ground(dict(options.heights)), shot)
 
-    def _result(
-        self, frames: list[FrameState], world: World, options: Options, meta: dict[str, Any], whole: bool
-    ) -> Result:
+    def _frame_result(self, frame: FrameState, world: World, options: Options, meta: dict[str, Any]) -> Result:
+        return self._result(States.of([frame], len(world.body.template)), world, options, meta, whole=False)
+
+    def _result(self, states: States, world: World, options: Options, meta: dict[str, Any], whole: bool) -> Result:
         heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
         meta = meta | {
-            "version": version("unicon3r"),
+            "version": VERSION,
             "body": {"name": world.body.name, "sha256": world.body.sha256},
             "contact": "checkpoint" if self.checkpoint else "motion decoder" if self.contact else "none",
             "options": asdict(options) | {"heights": heights},
             "camera": "moving" if world.camera_moved else "fixed",
             "guessed": self._guessed(world, options, meta),
         }
-        result = assemble(frames, world, meta, whole)
+        result = assemble(states, world, meta, whole)
         result = placed(result) if options.refine and whole and world.camera_moved else result
-        if self.body is None:
-            return result
-        shapes = np.reshape([state.shape for frame in frames for state in frame.people], (-1, 20))
-        return dressed(result, self.body, shapes, world.as_given)
+        return result if self.body is None else dressed(result, self.body, states.rows["shape"], world.as_given)
 
     def _guessed(self, world: World, options: Options, meta: dict[str, Any]) -> dict[str, str]:
         ground, guessed, metric = world.ground, {}, self.name != "compact"

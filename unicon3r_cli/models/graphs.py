@@ -1,5 +1,6 @@
 """Replay a function's CUDA kernels without Python between them."""
 
+import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -9,6 +10,8 @@ from torch import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., tuple[Tensor, ...]])
 MAX_GRAPHS = 24
+_CAPTURING = threading.Lock()
+"""Captures share a stream and begin by waiting for the whole device, so the stages' threads must take turns."""
 
 
 def captured(function: Function) -> Function:
@@ -21,7 +24,7 @@ def captured(function: Function) -> Function:
         function(*inputs)  # libraries set themselves up on first use, which cannot be captured
         # The graphs run one at a time and their outputs are copied, so they can share their memory.
         pool = next((other.pool() for other, _, _ in graphs.values()), None)
-        with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+        with _CAPTURING, torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
             return graph, inputs, function(*inputs)
 
     @wraps(function)

@@ -34,6 +34,7 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+@cache
 def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

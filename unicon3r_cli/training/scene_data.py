@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from unicon3r_cli.geometry import Array, pinhole, rigid, to_matrix
-from unicon3r_cli.models.compact.scene_head import CELLS, encode, patch_grid
+from unicon3r_cli.models.compact.scene_head import CELLS, encode, patch_grid, patched
 from unicon3r_cli.models.dinov2 import PATCH, Dinov2
 from unicon3r_cli.training.film import Film
 from unicon3r_cli.training.render import FAR, Lighting, Renderer, Truth
@@ -85,7 +85,7 @@ def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterat
 def write_shard(path: Path, number: int, seed: int, textures: Textures, dinov2: Dinov2, device: torch.device) -> None:
     source = views(textures, ASPECTS[number % len(ASPECTS)], np.random.default_rng([seed, number]))
     shard = [next(source) for _ in range(SHARD)]
-    features = torch.cat([encode(dinov2, view.rgb, device) for view in shard]).cpu()
+    features = torch.cat([encode(dinov2, patched(view.rgb, device)) for view in shard]).cpu()
     # One byte a value, with a step for each channel of each picture: the set then fits in memory.
     step = features.abs().amax(1, keepdim=True) / 127
     arrays = {name: np.array([getattr(view.truth, name) for view in shard]) for name in vars(shard[0].truth)}

@@ -13,8 +13,10 @@ FURTHEST, LAYER = 0.3, 0.08
 
 def conformed(points: Array, axes: Array, on_floor: Array, soles: Array) -> Array:
     """The patches' points, in a world with Y up. `soles` are bodies' lowest points while they touch."""
+    if not len(soles):
+        return points
     level = np.flatnonzero((abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.7) & ~on_floor)
-    if not len(level) or not len(soles):
+    if not len(level):
         return points
     spots = np.unique(soles // SPOT, axis=0, return_inverse=True)[1].ravel()
     soles = np.stack([np.bincount(spots, column) for column in soles.T], 1) / np.bincount(spots)[:, None]

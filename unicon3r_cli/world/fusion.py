@@ -28,6 +28,12 @@ PATCH = np.dtype(
         ("votes", "i1"),
     ]
 )
+_BYTES = np.dtype((np.void, PATCH.itemsize))
+"""NumPy copies records field by field, at a tenth of the speed of plain bytes."""
+
+
+def _chosen(patches: Array, which: Array | tuple[Array, Array]) -> Array:
+    return patches.view(_BYTES)[which].view(PATCH)
 
 
 class Fusion:
@@ -41,20 +47,25 @@ class Fusion:
         picture = picture if lingered else fit_within(picture, MOVING_SIDE)
         new, depth, valid = _patches(surface, picture, MAX_DOUBT if lingered else MOVING_DOUBT)
         covered = self._update(surface, new, depth, valid)
-        self.patches = np.concatenate([self.patches, new[valid & ~covered]])
+        kept = _chosen(self.patches, self.patches["votes"] > 0), _chosen(new, valid & ~covered)
+        self.patches = np.concatenate([patches.view(_BYTES) for patches in kept]).view(PATCH)
         if len(self.patches) > BUDGET:
             share = 0.85 * BUDGET / len(self.patches)
-            self.patches = self.patches[self.rng.random(len(self.patches)) < share]
+            self.patches = _chosen(self.patches, self.rng.random(len(self.patches)) < share)
             self.patches["axes"] /= np.sqrt(share)
 
     def _update(self, surface: Surface, new: Array, depth: Array, valid: Array) -> Array:
-        """Merge a view into the old patches, drop those that it betters or sees through, and return what they cover."""
+        """Merge a view into the old patches and vote out those that it betters or sees through.
+
+        Returns the view's pixels that they already cover.
+        """
         keyframe, camera = surface.keyframe, surface.keyframe.T_odom_cam[:3, 3]
         (rows, columns), inside, depths = keyframe.look_up(self.patches["point"], depth.shape)
         sky = (resize_like(keyframe.view.sky, depth) > 0.9) & ~new["painted"]
         seen = np.flatnonzero(inside & (valid | sky)[rows, columns])
         cells, depths = (rows[seen], columns[seen]), depths[seen]
-        old, here, offsets = self.patches[seen], new[cells], self.patches["point"][seen] - camera
+        old, here = _chosen(self.patches, seen), _chosen(new, cells)
+        offsets = old["point"] - camera
 
         behind = depths - depth[cells]
         slack = 2 * np.hypot(old["sigma"], here["sigma"])
@@ -78,8 +89,7 @@ class Fusion:
         old["sigma"] = np.where(merged, np.minimum(old["sigma"], here["sigma"]), old["sigma"])
         doubts = ghost * np.where(here["sigma"] < old["sigma"], 2, 1)
         old["votes"] = np.where(bettered | sunk, 0, np.minimum(old["votes"] + merged - doubts, 4))
-        self.patches[seen] = old
-        self.patches = self.patches[self.patches["votes"] > 0]
+        self.patches.view(_BYTES)[seen] = old.view(_BYTES)
 
         if (both := same & ~here["painted"] & ~old["painted"]).sum() > 500:  # match the exposure, or seams show
             gain = (old["color"][both].mean(0) + 5) / (here["color"][both].mean(0) + 5)
@@ -92,7 +102,7 @@ class Fusion:
 
     def levelled(self, ground: Ground) -> Array:
         """The patches, with those of each floor on its last plane."""
-        patches = self.patches.copy()
+        patches = self.patches.view(_BYTES).copy().view(PATCH)
         heights = patches["point"] @ ground.up - ground.level_near(patches["point"])
         patches["point"] -= (patches["on_ground"] * ground.correctable(heights) * heights)[:, None] * ground.up
         return patches

@@ -1,10 +1,15 @@
-"""What the world gives for each frame."""
+"""What the world gives for each frame, and a shot's worth of it kept small."""
 
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from unicon3r_cli.geometry import Array, invert, to_axis_angle, to_matrix, transform
+from unicon3r_cli.geometry import Array, invert, to_axis_angle, to_matrix
+
+BLOCK = 128
+"""Records that are compressed together. Most of a row is contact, and most of that is zeros."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,6 @@ class PersonState:
     """The sole's height above the nearest storey, over `size`."""
     on_ground: float
 
-    def moved(self, T: Array) -> "PersonState":
-        pose = np.r_[to_axis_angle(T[None, :3, :3] @ to_matrix(self.pose[0])), self.pose[1:]]
-        pelvis, pivot, sole = transform(T, np.array([self.pelvis, self.pivot, self.sole]))
-        return replace(self, pose=pose, pelvis=pelvis, pivot=pivot, sole=sole)
-
 
 @dataclass(frozen=True)
 class FrameState:
@@ -44,7 +44,58 @@ class FrameState:
     people: list[PersonState]
     lost: bool
 
-    def moved(self, T_odom_cam: Array) -> "FrameState":
-        """With the camera elsewhere, and the people as it saw them."""
-        T = T_odom_cam @ invert(self.T_odom_cam)
-        return replace(self, T_odom_cam=T_odom_cam, people=[state.moved(T) for state in self.people])
+
+@dataclass(frozen=True)
+class States:
+    """Many frames: an array for each field of `FrameState` and `PersonState`. A row also has its `frame`."""
+
+    frames: dict[str, Array]
+    rows: dict[str, Array]
+
+    @classmethod
+    def of(cls, stream: Iterable[FrameState], vertices: int) -> "States":
+        frames = _Table(time="f8", K="(3,3)f8", T_odom_cam="(4,4)f8", lost="?")
+        rows = _Table(
+            **dict.fromkeys(("frame", "person"), "i4"),
+            **dict.fromkeys(("pelvis", "pivot", "sole"), "(3,)f8"),
+            **dict.fromkeys(("size", "clearance", "on_ground"), "f8"),
+            pose="(55,3)f4",
+            shape="(20,)f4",
+            confidence="(55,)f4",
+            contact=f"({vertices},)u1",
+            rests="?",
+        )
+        for index, frame in enumerate(stream):
+            frames.add(vars(frame))
+            for state in frame.people:
+                rows.add(vars(state) | {"frame": index})
+        return cls(frames.columns(), rows.columns())
+
+    def moved(self, T_odom_cam: Array) -> "States":
+        """With the cameras elsewhere, and the people as they saw them."""
+        T, pose = (T_odom_cam @ invert(self.frames["T_odom_cam"]))[self.rows["frame"]], self.rows["pose"].copy()
+        pose[:, 0] = to_axis_angle(T[:, :3, :3] @ to_matrix(pose[:, 0]))
+        places = {
+            n: (T[:, :3, :3] @ self.rows[n][..., None])[..., 0] + T[:, :3, 3] for n in ("pelvis", "pivot", "sole")
+        }
+        return States(self.frames | {"T_odom_cam": T_odom_cam}, self.rows | places | {"pose": pose})
+
+
+class _Table:
+    def __init__(self, **types: str) -> None:
+        self.names, self.count, self.blocks = list(types), 0, list[bytes]()
+        self.latest = np.empty(BLOCK, list(types.items()))
+
+    def add(self, record: dict[str, object]) -> None:
+        self.latest[self.count % BLOCK] = tuple(record[name] for name in self.names)
+        self.count += 1
+        if self.count % BLOCK == 0:
+            self.blocks.append(zlib.compress(self.latest.data, 1))
+
+    def columns(self) -> dict[str, Array]:
+        columns = {name: np.empty(self.count, self.latest.dtype[name]) for name in self.names}
+        for start, data in zip(range(0, self.count, BLOCK), [*self.blocks, None]):
+            block = np.frombuffer(zlib.decompress(data), self.latest.dtype) if data else self.latest
+            for name, column in columns.items():
+                column[start : start + BLOCK] = block[name][: self.count - start]
+        return columns

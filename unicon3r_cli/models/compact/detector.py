@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.models.graphs import captured
 from unicon3r_cli.models.layers import Weights, attend, image_tensor, mixed_precision, read_tensors
 
 BACKBONE = "model.backbone.conv_encoder.model"
@@ -34,7 +35,7 @@ class Detector:
             folded = tensors[f"{conv}.weight"] * gain[:, None, None, None]
             tensors[f"{conv}.weight"] = folded.contiguous(memory_format=torch.channels_last)
             tensors[f"{conv}.bias"] = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * gain
-        self.weights, self.device = Weights(tensors, 1e-5), device
+        self.weights, self.device, self.run = Weights(tensors, 1e-5), device, captured(self._boxes)
 
     @torch.inference_mode()
     def __call__(self, rgb: Array) -> Array:
@@ -42,22 +43,25 @@ class Detector:
         height, width = rgb.shape[:2]
         zoom = math.sqrt(PIXELS / (width * height))
         image = image_tensor(rgb, 32 * round(width * zoom / 32), 32 * round(height * zoom / 32), self.device)
+        boxes = self.run(image)[0].cpu().numpy().clip(0, 1)
+        boxes = boxes[boxes[:, 4] > MIN_SCORE] * [width, height, width, height, 1]
+        boxes = boxes[np.argsort(-boxes[:, 4])]
+        return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
+
+    def _boxes(self, image: Tensor) -> tuple[Tensor]:
         with mixed_precision(self.device):
             w, queries = self.weights, self._transformer(self._backbone(image))
             scores = w.linear("class_labels_classifier", queries).float().softmax(-1)[:, PERSON_CLASS, None]
             for layer in range(2):
                 queries = w.linear(f"bbox_predictor.layers.{layer}", queries).relu()
             centre, size = w.linear("bbox_predictor.layers.2", queries).float().sigmoid().chunk(2, -1)
-        boxes = torch.cat([centre - size / 2, centre + size / 2, scores], -1).cpu().numpy().clip(0, 1)
-        boxes = boxes[boxes[:, 4] > MIN_SCORE] * [width, height, width, height, 1]
-        boxes = boxes[np.argsort(-boxes[:, 4])]
-        return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
+        return (torch.cat([centre - size / 2, centre + size / 2, scores], -1),)
 
     def _conv(self, name: str, x: Tensor, stride: int = 1) -> Tensor:
         return self.weights.conv(name, x, stride, self.weights[f"{name}.weight"].shape[-1] // 2)
 
     def _backbone(self, image: Tensor) -> Tensor:
-        x = F.max_pool2d(self._conv(f"{BACKBONE}.conv1", image, 2).relu_(), 3, 2, 1)
+        x = F.max_pool2d(self._conv(f"{BACKBONE}.conv1", image, 2), 3, 2, 1).relu_()
         for stage, blocks in enumerate((3, 4, 6, 3), 1):
             for block in range(blocks):
                 at, stride = f"{BACKBONE}.layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
@@ -77,7 +81,7 @@ class Detector:
         def mlp(at: str, x: Tensor) -> Tensor:
             return w.norm(f"{at}.final_layer_norm", x + w.linear(f"{at}.fc2", w.linear(f"{at}.fc1", x).relu_()))
 
-        memory, places = features.flatten(2).mT.float(), _sine_places(*features.shape[2:]).to(self.device)
+        memory, places = features.flatten(2).mT.float(), _sine_places(features.shape[2], features.shape[3], self.device)
         for at in (f"model.encoder.layers.{layer}" for layer in range(6)):
             memory = mlp(at, attention(f"{at}.self_attn", memory, places, memory, places))
         slots = w["model.query_position_embeddings.weight"][None].float()
@@ -88,8 +92,8 @@ class Detector:
         return w.norm("model.decoder.layernorm", x)[0]
 
 
-def _sine_places(rows: int, columns: int) -> Tensor:
+def _sine_places(rows: int, columns: int, device: torch.device) -> Tensor:
     """(rows * columns, 256): sines and cosines of y, then of x."""
-    turns = torch.cartesian_prod(torch.arange(1, rows + 1) / rows, torch.arange(1, columns + 1) / columns)
-    angles = 2 * math.pi * turns[..., None] / 10000 ** (torch.arange(64) / 64)
+    turns = torch.cartesian_prod(*(torch.arange(1, count + 1, device=device) / count for count in (rows, columns)))
+    angles = 2 * math.pi * turns[..., None] / 10000 ** (torch.arange(64, device=device) / 64)
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)

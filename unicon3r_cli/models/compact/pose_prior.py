@@ -13,6 +13,7 @@ from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.compact.tflite import LiteRunner, TorchRunner
 
 SIDE = 256
+NEARBY = np.mgrid[-3:4, -3:4].reshape(2, -1).T
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,13 @@ def _cut(rgb: Array, A_image_crop: Array) -> Array:
     linear = A_image_crop[:, :2] / fine
     A = np.c_[linear, A_image_crop[:, 2] + linear.sum(1) / 2 - 0.5]  # OpenCV counts from a pixel's centre
     cut = cv2.warpAffine(rgb, A, (SIDE * fine, SIDE * fine), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return cv2.resize(cut, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cut, (SIDE, SIDE), interpolation=cv2.INTER_AREA) if fine > 1 else cut
 
 
 def _sharpen(pixels: Array, heat_logits: Array) -> Array:
     """Move each regressed landmark to the centre of its heat map's peak, where there is one close by."""
     cell = SIDE / len(heat_logits)
-    near = (pixels // cell).astype(int)[:, None] + np.mgrid[-3:4, -3:4].reshape(2, -1).T
+    near = (pixels // cell).astype(int)[:, None] + NEARBY
     inside = ((near >= 0) & (near < len(heat_logits))).all(-1)
     x, y = near.clip(0, len(heat_logits) - 1).transpose(2, 0, 1)
     heat = expit(heat_logits[y, x, np.arange(len(pixels))[:, None]]) * inside

@@ -12,10 +12,11 @@ from unicon3r_cli.evidence import SceneView
 from unicon3r_cli.geometry import Array, rotation_between, unit
 from unicon3r_cli.imaging import resize
 from unicon3r_cli.models.compact.planes import straighten
-from unicon3r_cli.models.compact.scene_head import SceneHead, encode, patch_grid
+from unicon3r_cli.models.compact.scene_head import SceneHead, encode, patch_grid, patched
 from unicon3r_cli.models.compact.vanishing import Calibration
 from unicon3r_cli.models.dinov2 import Dinov2
 from unicon3r_cli.models.downloads import shipped
+from unicon3r_cli.models.graphs import captured
 from unicon3r_cli.models.layers import read_tensors
 
 WEIGHTS_NAME = "scene_head.safetensors"
@@ -66,10 +67,11 @@ class SceneModel:
     def __init__(self, dinov2_path: Path, device: torch.device, weights_dir: Path | None = None) -> None:
         self.dinov2, self.device = Dinov2.from_hub(dinov2_path, device), device
         self.head = SceneHead.stored(read_tensors(shipped(WEIGHTS_NAME, weights_dir), device)).eval().to(device)
+        self.run = captured(lambda image, grid: self.head(encode(self.dinov2, image), grid))
 
     @torch.inference_mode()
     def __call__(self, rgb: Array) -> Look:
-        maps = self.head(encode(self.dinov2, rgb, self.device), patch_grid(rgb.shape[1], rgb.shape[0]))
+        maps = self.run(patched(rgb, self.device), patch_grid(rgb.shape[1], rgb.shape[0]))
         return Look(*(x[0].cpu().numpy() for x in maps))
 
     def both_ways(self, rgb: Array) -> Look:

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.dinov2 import PATCH, Dinov2
-from unicon3r_cli.models.layers import attend, image_tensor, mixed_precision
+from unicon3r_cli.models.layers import attend, image_tensor, mixed_precision, mlp
 
 TOKENS = 336
 LAYERS = (6, 9, 12)
@@ -36,11 +36,16 @@ def patch_grid(width: float, height: float) -> tuple[int, int]:
     return max(round((TOKENS * height / width) ** 0.5), 4), max(round((TOKENS * width / height) ** 0.5), 4)
 
 
-def encode(dinov2: Dinov2, rgb: Array, device: torch.device) -> Tensor:
-    """(1, 1 + patches, features): the head's input, each layer's tokens standardised."""
+def patched(rgb: Array, device: torch.device) -> Tensor:
+    """The picture, resized to whole patches."""
     rows, columns = patch_grid(rgb.shape[1], rgb.shape[0])
-    with torch.inference_mode(), mixed_precision(device):
-        layers = list(dinov2.layers(image_tensor(rgb, columns * PATCH, rows * PATCH, device), max(LAYERS)))
+    return image_tensor(rgb, columns * PATCH, rows * PATCH, device)
+
+
+def encode(dinov2: Dinov2, image: Tensor) -> Tensor:
+    """(1, 1 + patches, features): the head's input, each layer's tokens standardised."""
+    with torch.inference_mode(), mixed_precision(image.device):
+        layers = list(dinov2.layers(image, max(LAYERS)))
     return torch.cat([F.layer_norm(layers[n - 1], layers[0].shape[-1:]) for n in LAYERS], -1)
 
 
@@ -68,12 +73,12 @@ class SceneHead(nn.Module):
     def __init__(self, width: int = 128, blocks: int = 3) -> None:
         super().__init__()
         self.embed = nn.Linear(384 * len(LAYERS), width)
-        self.place = nn.Sequential(nn.Linear(2, width), nn.GELU(), nn.Linear(width, width))
+        self.place = mlp(2, width, width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
         self.norm = nn.LayerNorm(width)
         self.cells = nn.Linear(width, 8 * CELLS**2)
         self.patches = nn.Linear(width, 8)
-        self.camera = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 5))
+        self.camera = mlp(2 * width, width, 5)
         self.doubt = nn.Linear(width, CELLS**2)
         for layer in (self.cells, self.patches, self.doubt):
             nn.init.zeros_(layer.weight)
@@ -101,7 +106,7 @@ class SceneHead(nn.Module):
         base = F.interpolate(self.patches(x).permute(0, 3, 1, 2), scale_factor=CELLS, mode="bilinear")
         maps = (base + 0.3 * F.pixel_shuffle(self.cells(x).permute(0, 3, 1, 2), CELLS)).permute(0, 2, 3, 1)
         log_depth = maps[..., 0] + camera[:, 4, None, None] + 1.3
-        up = F.normalize(camera[:, :3] + camera.new_tensor([0, -2, -0.5]), dim=-1)
+        up = F.normalize(torch.stack([camera[:, 0], camera[:, 1] - 2, camera[:, 2] - 0.5], -1), dim=-1)
         log_doubt = F.pixel_shuffle(self.doubt(x).permute(0, 3, 1, 2), CELLS)[:, 0] - 3.5
         person, normal, logits = log_depth + maps[..., 1], maps[..., 2:5], 3 * maps[..., 5:]
         return SceneMaps(log_depth, log_doubt, person, normal, logits, up, camera[:, 3] / 2)
