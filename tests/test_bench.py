@@ -4,16 +4,18 @@ import json
 import os
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from conftest import run_command
+from damage import DAMAGE
 from standins import SMPLX_ORDER
 from typer.testing import CliRunner
 
 import unicon3r_cli
 from unicon3r_cli.cli.main import app
-from unicon3r_cli.evaluation import bench
+from unicon3r_cli.evaluation import bench, suites
 from unicon3r_cli.evaluation.datasets import bedlam, rich
 from unicon3r_cli.evaluation.measures import pooled
 from unicon3r_cli.geometry import invert, rigid, to_axis_angle, to_matrix, transform
@@ -66,7 +68,7 @@ def perfect(recording, miniature):
 
 @pytest.mark.parametrize("dataset", LAYOUTS)
 def test_the_labels_score_no_error_and_a_known_offset_scores_itself(dataset, roots, bodies, miniature):
-    (case,) = bench.suite(dataset, roots[dataset], bodies.folder, "static").cases.values()
+    (case,) = suites.suite(dataset, roots[dataset], bodies.folder, "static").cases.values()
     recording, score, _ = case()
     result = perfect(recording, miniature)
     assert abs(recording.image(len(recording) - 1).astype(int) - miniature.pictures[-1]).mean() < 4
@@ -126,7 +128,7 @@ def test_a_run_over_the_user_s_own_videos_resumes(miniature, tmp_path, monkeypat
 
     for name in "ab":
         miniature.folder(tmp_path / name)
-    suite, pipeline, ran = bench.suite("folder", tmp_path, None, "static"), Pipeline(), []
+    suite, pipeline, ran = suites.suite("folder", tmp_path, None, "static"), Pipeline(), []
     settings, run = {"dataset": "folder", "root": tmp_path}, pipeline.run
     monkeypatch.setattr(pipeline, "run", lambda path, options: ran.append(path.parts[-3]) or run(path, options))
     with pytest.raises(KeyboardInterrupt):
@@ -138,6 +140,51 @@ def test_a_run_over_the_user_s_own_videos_resumes(miniature, tmp_path, monkeypat
     assert 5 < report["all"]["wa_mpjpe_mm"] < 150
 
 
+@pytest.fixture
+def three_clips(tmp_path, monkeypatch):
+    """Runs a suite that scores each clip by its name. Gives the clips that were reconstructed, and the report."""
+    monkeypatch.setenv("UNICON3R_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "weights").touch()
+    settings = {"dataset": "folder", "checkpoint": tmp_path / "weights"}
+    cases = {name: lambda name=name: (name, lambda _: {"f1": np.full(99, int(name))}, {}) for name in "123"}
+
+    def run(limit=None, stop_at=None):
+        def report(stage, number, total):
+            if number == stop_at:
+                raise KeyboardInterrupt
+
+        ran = []
+        result = SimpleNamespace(time=[0])
+        pipeline = SimpleNamespace(name="none", load=lambda: None, run=lambda name, _: ran.append(name) or result)
+        return ran, bench.run(suites.Suite("", cases), pipeline, Options(), settings, limit, report)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_at=2)
+    return run
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_clip_whose_stored_scores_are_damaged_is_named_and_scored_again(three_clips, damage, tmp_path, caplog):
+    path = next((tmp_path / "cache").rglob("*.npz"))
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    (again, last), report = three_clips()
+    assert caplog.messages == [f"The stored scores of {again} are damaged, so it is scored again"]
+    assert (last, report["all"]["f1"]) == ("3", 2)
+    assert not any((tmp_path / "cache" / "bench").iterdir())
+
+
+def test_scores_of_other_code_or_weights_are_not_resumed_and_it_says_so(three_clips, tmp_path, caplog):
+    os.utime(tmp_path / "weights", (1, 1))
+    assert three_clips()[0] == ["1", "2", "3"]
+    (message,) = caplog.messages
+    assert "another version of unicon3r, or other weights" in message
+
+
+def test_a_look_at_the_first_clip_keeps_an_interrupted_run_s_scores(three_clips):
+    assert three_clips(limit=1)[0] == []
+    assert three_clips()[0] == ["3"]
+
+
 def test_with_no_data_it_says_how_to_get_it():
     done = run_command("bench", "--dataset", "rich")
     assert done.returncode == 1
@@ -147,13 +194,13 @@ def test_with_no_data_it_says_how_to_get_it():
 
 def test_a_wrong_layout_names_what_is_missing(roots, bodies, miniature, tmp_path):
     with pytest.raises(unicon3r_cli.Unicon3rError, match=r"expected .*images.test"):
-        bench.suite("rich", roots["emdb2"], bodies.folder, "static")
+        suites.suite("rich", roots["emdb2"], bodies.folder, "static")
     with pytest.raises(unicon3r_cli.Unicon3rError, match=r"SMPL_MALE.pkl .* register at smpl.is"):
-        bench.suite("emdb2", roots["emdb2"], None, "static")
+        suites.suite("emdb2", roots["emdb2"], None, "static")
     path = next(miniature.emdb(tmp_path, bodies).rglob("*sit_data.pkl"))
     path.write_bytes(pickle.dumps(read_pickle(path) | {"smpl": {}}))
     with pytest.raises(unicon3r_cli.Unicon3rError, match=r"the key smpl/poses_root in .*P2_19_sit_data.pkl"):
-        bench.suite("emdb2", tmp_path, bodies.folder, "static")
+        suites.suite("emdb2", tmp_path, bodies.folder, "static")
 
 
 def test_a_pickle_that_would_run_code_is_refused(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from golden import DATA
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from standins import write_checkpoint
 
 import unicon3r_cli
@@ -105,11 +105,13 @@ def test_zeroing_the_residual_changes_the_body_and_not_the_contact(recipe, train
     assert (steps[0].bodies.head_cam - steps[1].bodies.head_cam).abs().max() > 1e-4
 
 
-def test_a_checkpoint_that_is_newer_or_of_something_else_is_named(recipe, tmp_path):
-    for tensors, words in [({"format_version": torch.tensor(2)}, "upgrade"), ({"x": torch.ones(1)}, "not written by")]:
-        loop.save_file(tensors, tmp_path / NAME)
-        with pytest.raises(unicon3r_cli.Unicon3rError, match=words):
-            Adapter.stored(network_of(recipe), tmp_path / NAME)
+def test_a_run_that_starts_from_another_model_s_checkpoint_is_marked_as_its_own_model_s(recipe, trained, tmp_path):
+    save_file(load_file(trained / NAME) | {"backbone": torch.tensor([384, 896])}, tmp_path / "other.safetensors")
+    shutil.copytree(trained / "clips", tmp_path / "clips")
+    short = replace(recipe, epochs=1, learning_rate=0, start_from=str(tmp_path / "other.safetensors"))
+    contact.train(tmp_path, short, CPU, lambda *_: None)
+    continued = Adapter.stored(network_of(recipe), tmp_path / NAME).state_dict()
+    assert all(torch.equal(tensor, continued[name]) for name, tensor in load_file(trained / NAME).items())
 
 
 def test_rich_and_bedlam_train_as_two_processes_and_the_checkpoint_is_used(recipe, golden, miniature, bodies, tmp_path):
@@ -128,7 +130,7 @@ def test_rich_and_bedlam_train_as_two_processes_and_the_checkpoint_is_used(recip
     photo, setup = DATA / "frames" / "frame-1.png", {"model": "human3r-672s", "weights_dir": tmp_path}
     with pytest.raises(unicon3r_cli.Unicon3rError, match="trained on another model"):
         unicon3r_cli.contact(photo, checkpoint=tmp_path / "run", **setup)
-    loop.save_file(load_file(tmp_path / "run" / NAME) | {"backbone": torch.tensor([384, 224])}, tmp_path / NAME)
+    save_file(load_file(tmp_path / "run" / NAME) | {"backbone": torch.tensor([384, 224])}, tmp_path / NAME)
     result = unicon3r_cli.contact(photo, checkpoint=tmp_path / NAME, **setup)
     assert result.meta["contact"] == "checkpoint"
     assert result.contact.shape[1:] == (3000,)

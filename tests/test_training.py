@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import run_command
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import unicon3r_cli
 from unicon3r_cli.models.compact.scene_head import SceneHead
@@ -64,7 +64,7 @@ def test_a_run_stored_with_a_head_that_has_no_doubt_resumes_and_reconstructs(sce
     resumed = load_file(tmp_path / "scene_head.safetensors")
     assert torch.allclose(resumed["embed.weight"].float(), tensors["embed.weight"], atol=1e-3)
 
-    loop.save_file(tensors, stored := tmp_path / "scene_head.safetensors")
+    save_file(tensors, stored := tmp_path / "scene_head.safetensors")
     shutil.copytree(scene_run[0] / "shards", tmp_path / "next" / "shards")
     scene.train(tmp_path / "next", scene.Recipe(64, 1, 1, None, str(stored)), CPU, lambda *_: None)
     continued = load_file(tmp_path / "next" / "scene_head.safetensors")

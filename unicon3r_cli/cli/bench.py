@@ -65,7 +65,8 @@ def bench(
         raise UsageError("only RICH has a choice of --protocol")
     if dataset == "synthetic":
         options.need_renderer()
-    from unicon3r_cli.evaluation.bench import run, suite
+    from unicon3r_cli.evaluation.bench import run
+    from unicon3r_cli.evaluation.suites import suite
     from unicon3r_cli.pipeline import Pipeline
 
     pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision, not no_contact)

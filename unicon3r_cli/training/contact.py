@@ -159,7 +159,8 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
     def build(stored: Tensors | None) -> Adapter:
         nearest = torch.from_numpy(nearest_vertices(contact_body, default_body()))
         adapter = Adapter(network, len(contact_body.template), nearest, Parts.without(recipe.without))
-        adapter.load_state_dict((stored or adapter.state_dict()) | {"parts": adapter.parts})
+        if stored is not None:  # the buffers describe this run, whatever the weights were first trained in
+            adapter.load_state_dict(stored | dict(adapter.named_buffers()))
         return adapter
 
     def drawn(recordings: Sequence[Recording], rng: np.random.Generator) -> list[View]:
@@ -191,4 +192,4 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         steps = math.ceil(clips / (recipe.batch * recipe.accumulation * run.processes))
         optimiser = Optimiser(recipe.learning_rate, (0.9, 0.95), 0.05, schedule, recipe.accumulation)
         task = Task(CHECKPOINT_NAME, optimiser, build, loss, validate, torch.float32)
-        return run.train(task, steps, recipe.seed, recipe.start_from)
+        return run.train(task, steps, recipe.seed)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.errors import Unicon3rError
@@ -97,8 +98,7 @@ class Rendered(Recording):
         )
 
     def _read(self, frame: int | slice, *names: str) -> list[Array]:
-        with np.load(self.path) as stored:
-            return [stored[name][frame] for name in names]
+        return [values[frame] for values in read_arrays(self.path, names).values()]
 
     def __len__(self) -> int:
         return len(self._read(slice(None), "K")[0])

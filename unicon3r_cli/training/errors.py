@@ -12,8 +12,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from unicon3r_cli.body.fit import ROW, USED, Fitter
 from unicon3r_cli.body.landmarks import OTHER_SIDE
+from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.postures import default_postures
+from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evidence import Sighting
 from unicon3r_cli.geometry import Array, invert, pinhole, project, rays, rigid, to_matrix, unit
 from unicon3r_cli.imaging import resize, spread
@@ -79,6 +81,11 @@ def measure(video: Video, model: CompactModel, with_depth: bool) -> dict[str, Ar
     return measured | {"posture": seen.posture, "errors": np.array(nearest)}
 
 
+def read_measured(path: Path) -> dict[str, Array]:
+    """What `measure` gave."""
+    return read_arrays(path, (), ("posture", "errors", "depth"))
+
+
 def _depth_error(video: Video, model: CompactModel) -> Array:
     guess = model.scene(next(video.pictures())).log_depth
     truth = video.truth(0, *guess.shape[::-1])
@@ -101,7 +108,9 @@ def _unswapped(posture: Array, errors: Array) -> tuple[Array, Array, Array]:
 
 class Errors:
     def __init__(self, paths: list[Path]) -> None:
-        measured = [dict(np.load(path)) for path in paths]
+        measured = [read_measured(path) for path in paths]
+        if not any("errors" in stored for stored in measured):
+            raise Unicon3rError("the pose prior lost the person in every filmed take: give more --videos")
         self.depths = [stored["depth"] for stored in measured if "depth" in stored]
         posture, errors = (
             np.concatenate(

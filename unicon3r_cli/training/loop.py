@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, distributed, nn
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.files import atomic
-from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.trained import read_trained, write_trained
+from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
 SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200
 Report = Callable[[str, int, int], None]
@@ -61,6 +61,10 @@ class Run:
     folder: Path
     device: torch.device
     report: Report
+    state: State
+    """What training begins from."""
+    source: Path
+    """The file that its weights came from."""
     rank: int = 0
     processes: int = 1
 
@@ -74,77 +78,92 @@ class Run:
         if self.processes > 1:
             distributed.barrier()
 
-    def train(self, task: Task[Network], steps: int, seed: int, start_from: str | None) -> dict[str, float]:
+    def train(self, task: Task[Network], steps: int, seed: int) -> dict[str, float]:
         """Write the weights that do best in validation, and return their errors."""
-        state: dict[str, Any] = {"done": 0}
-        if (state_path := self.folder / "state.pt").exists():
-            state = torch.load(state_path, map_location=self.device, weights_only=True)
-        elif start_from:
-            state["head"] = read_tensors(Path(start_from), self.device)
         torch.manual_seed(seed)
-        network, best = task.build(state.get("head")).to(self.device), state.get("best", {"loss": math.inf})
-        recipe = task.optimiser
+        network, settings = self._network(task), task.optimiser
+        best = self.state.best if (self.folder / task.weights_name).exists() else None
         optimiser = torch.optim.AdamW(
-            network.parameters(), 0, recipe.betas, weight_decay=recipe.weight_decay, fused=True
+            network.parameters(), 0, settings.betas, weight_decay=settings.weight_decay, fused=True
         )
-        if state["done"]:
-            # Parameters that the run was stored without come last, and start with no momentum.
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state["optimiser"]["state"]})
+        # Parameters that the run was stored without come last, and start with no momentum.
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": self.state.moments})
 
-        for step in range(state["done"], steps):
+        for step in range(self.state.done, steps):
             self.report("Training", step, steps)
             rng = np.random.default_rng([seed, step, 1 + self.rank])
             torch.manual_seed(rng.integers(2**62))
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * recipe.schedule(step, steps)
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * settings.schedule(step, steps)
             optimiser.zero_grad()
-            for _ in range(recipe.accumulation):
-                (task.loss(network.train(), rng) / recipe.accumulation).backward()
-            for parameter in network.parameters() if self.processes > 1 else ():
-                if parameter.grad is None:  # another process's batch may have used it
-                    parameter.grad = torch.zeros_like(parameter)
-                distributed.all_reduce(parameter.grad.div_(self.processes))
+            for _ in range(settings.accumulation):
+                (task.loss(network.train(), rng) / settings.accumulation).backward()
+            if self.processes > 1:
+                self._average_gradients(network)
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
             optimiser.step()
             if (done := step + 1) % VALIDATE_EVERY == 0 and done < steps:
                 best = self._validate(task, network, done, best)
             if self.rank == 0 and (done % SAVE_EVERY == 0 or done == steps):
-                with atomic(state_path) as scratch:
-                    stored = {"head": network.state_dict(), "optimiser": optimiser.state_dict()}
-                    torch.save(stored | {"done": done, "best": best}, scratch)
+                state = State(done, network.state_dict(), optimiser.state_dict()["state"], best)
+                write_state(self.folder / STATE_NAME, state)
         return self._validate(task, network, steps, best)
 
-    def _validate(self, task: Task[Network], network: Network, step: int, best: dict[str, float]) -> dict[str, float]:
+    def _network(self, task: Task[Network]) -> Network:
+        try:
+            network = task.build(self.state.weights)
+        except RuntimeError as error:
+            if "loading state_dict" not in str(error):
+                raise
+            raise Unicon3rError(
+                f"{self.source} does not fit this network: it is of another one, or from a newer unicon3r"
+            ) from error
+        return network.to(self.device)
+
+    def _average_gradients(self, network: nn.Module) -> None:
+        for parameter in network.parameters():
+            if parameter.grad is None:  # another process's batch may have used it
+                parameter.grad = torch.zeros_like(parameter)
+            distributed.all_reduce(parameter.grad.div_(self.processes))
+
+    def _validate(
+        self, task: Task[Network], network: Network, step: int, best: dict[str, float] | None
+    ) -> dict[str, float]:
+        """Write the weights unless others did better, and return the errors of those kept. Only one process does."""
         if self.rank:
-            return best
+            return {}
         with torch.no_grad():
             errors = task.validate(network.eval())
         with (self.folder / "validation.jsonl").open("a") as log:
             print(json.dumps({"step": step} | errors), file=log)
-        if errors["loss"] > best["loss"]:
+        if best and (errors["loss"] > best["loss"] or math.isnan(errors["loss"])):
             return best
+        tensors = {
+            name: x.to(task.stored_as) if x.is_floating_point() else x for name, x in network.state_dict().items()
+        }
         with atomic(self.folder / task.weights_name) as scratch:
-            tensors = network.state_dict().items()
-            save_file({name: x.to(task.stored_as) if x.is_floating_point() else x for name, x in tensors}, scratch)
+            write_trained(scratch, tensors)
         return errors
 
 
 @contextmanager
 def open_run(folder: Path, recipe: dict[str, Any], device: torch.device, report: Report) -> Iterator[Run]:
-    path, recipe = folder / "recipe.json", json.loads(json.dumps(recipe))
-    if path.exists() and dict.fromkeys(recipe) | json.loads(path.read_text()) != recipe:
-        raise Unicon3rError(
-            f"{folder} holds a run with other options (see its recipe.json): give those or another folder"
-        )
-    with atomic(path) as scratch:
-        scratch.write_text(json.dumps(recipe))
+    """Stored progress and `recipe["start_from"]` are read at once, so that a bad file fails before data is made."""
+    if (source := folder / STATE_NAME).exists():
+        state = read_state(source)
+    elif recipe["start_from"]:
+        source = Path(recipe["start_from"])
+        state = State(0, read_trained(source), {}, None)
+    else:
+        state = State(0, None, {}, None)
+    keep_recipe(folder, recipe)
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
-        yield Run(folder, device, report)
+        yield Run(folder, device, report, state, source)
         return
     if device.type == "cuda":
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        rank = distributed.get_rank()
-        yield Run(folder, device, (lambda *_: None) if rank else report, rank, distributed.get_world_size())
+        rank, processes = distributed.get_rank(), distributed.get_world_size()
+        yield Run(folder, device, (lambda *_: None) if rank else report, state, source, rank, processes)
     finally:
         distributed.destroy_process_group()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional as F
@@ -18,7 +18,7 @@ from unicon3r_cli.evaluation.metrics import contact_scores
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.compact.model import CompactModel
 from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.layers import mixed_precision
+from unicon3r_cli.models.layers import mixed_precision, read_tensors
 from unicon3r_cli.models.motion.decoder import Decoded, MotionDecoder
 from unicon3r_cli.models.motion.inputs import POSE_AT, Cues
 from unicon3r_cli.models.motion.model import WEIGHTS_NAME
@@ -133,8 +133,11 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
         some = islice(source, min(SHARD, recipe.takes // 2))
         footage = [Footage(take, any_shot(take, rng)) for take in some for _ in range(SHOTS_A_TAKE)]
         for video in range(number, len(videos), len(paths)):
-            if len(own := np.load(videos[video]).get("errors", ())) > errors.FRAMES:
-                footage += [real := Footage(*filmed(video)[:2], own), real.mirrored()]
+            own = errors.read_measured(videos[video]).get("errors")
+            if own is not None and len(own) > errors.FRAMES:
+                take, shot, _ = filmed(video)
+                real = Footage(take, shot, own)
+                footage += [real, real.mirrored()]
         save_file(examples(footage, measured, rng), path)
 
     videos = [run.folder / "errors" / f"{number:05d}.npz" for number in range(recipe.videos)]
@@ -143,11 +146,12 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
     run.files("Measuring errors", videos, measure)
     measured = errors.Errors(videos)
     run.files("Making takes", paths, write)
-    shards = [load_file(path) for path in paths]
-    held, kept = (
-        {k: np.concatenate([s.pop(k) for s in x]) for k in list(x[0])} for x in (shards[:held_out], shards[held_out:])
-    )
-    return kept, held
+    return _joined(paths[held_out:]), _joined(paths[:held_out])
+
+
+def _joined(paths: list[Path]) -> Examples:
+    shards = [read_tensors(path, torch.device("cpu")) for path in paths]
+    return {name: np.concatenate([shard.pop(name).numpy() for shard in shards]) for name in list(shards[0])}
 
 
 def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) -> dict[str, float]:
@@ -156,7 +160,8 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
 
     def build(stored: Tensors | None) -> MotionDecoder:
         decoder = MotionDecoder(Parts.without(recipe.without))
-        decoder.load_state_dict((stored or decoder.state_dict()) | {"parts": decoder.parts})
+        if stored is not None:
+            decoder.load_state_dict(stored | {"parts": decoder.parts})
         return decoder
 
     def batch(data: Examples, starts: Array, ticks: int) -> Tensors:
@@ -179,9 +184,4 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
 
     with open_run(folder, asdict(recipe), device, report) as run:
         training, held_out = _shards(run, recipe)
-        return run.train(
-            Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate),
-            recipe.steps,
-            recipe.seed,
-            recipe.start_from,
-        )
+        return run.train(Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate), recipe.steps, recipe.seed)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -15,6 +14,7 @@ from unicon3r_cli.models.compact.scene import WEIGHTS_NAME
 from unicon3r_cli.models.compact.scene_head import CELLS, SceneHead
 from unicon3r_cli.models.dinov2 import Dinov2
 from unicon3r_cli.models.downloads import DINOV2, fetch
+from unicon3r_cli.models.layers import read_tensors
 from unicon3r_cli.training.loop import Optimiser, Report, Task, Tensors, open_run
 from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.scene_data import ASPECTS, SHARD, write_shard
@@ -97,15 +97,11 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         return {name: float(np.mean([score[name].item() for score in scores])) for name in scores[0]}
 
     def build(stored: Tensors | None) -> SceneHead:
-        return SceneHead.stored(stored) if stored else SceneHead()
+        return SceneHead() if stored is None else SceneHead.stored(stored)
 
     with open_run(folder, asdict(recipe), device, report) as run:
         paths = [folder / "shards" / f"{number:05d}.safetensors" for number in range(max(recipe.images // SHARD, 2))]
         run.files("Rendering", paths, lambda path, n: write_shard(path, n, recipe.seed, *studio(), run.device))
-        shards, held_out = [load_file(path) for path in paths], min(math.ceil(len(paths) / 20), len(ASPECTS))
-        return run.train(
-            Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate),
-            recipe.steps,
-            recipe.seed,
-            recipe.start_from,
-        )
+        shards = [read_tensors(path, torch.device("cpu")) for path in paths]
+        held_out = min(math.ceil(len(paths) / 20), len(ASPECTS))
+        return run.train(Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate), recipe.steps, recipe.seed)

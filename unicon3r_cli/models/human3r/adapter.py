@@ -8,15 +8,15 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
+from unicon3r_cli.body.model import default_body
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.models.contact.pathway import ContactPathway, Parts
 from unicon3r_cli.models.human3r.checkpoint import check_shapes
 from unicon3r_cli.models.human3r.config import HEAD
 from unicon3r_cli.models.human3r.network import Network, Prompts
-from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.trained import FORMAT_VERSION, read_trained
 
 TUNED = tuple(f"{HEAD}{name}" for name in ("deccam", "decpose", "decshape", "decexpression", "mlp_msk"))
-FORMAT_VERSION = 1
 WINDOW = 24
 """Half the side, in pixels, of the square that the pointmap is pooled over."""
 SAME_HEAD = 0.15
@@ -34,6 +34,7 @@ class Past(NamedTuple):
 
 class Adapter(nn.Module):
     backbone: Tensor
+    """The human encoder's width and picture size, which tell the released models apart."""
     parts: Tensor
     nearest: Tensor
     """The contact head's vertex for each vertex of the default body."""
@@ -56,14 +57,13 @@ class Adapter(nn.Module):
 
     @classmethod
     def stored(cls, network: Network, path: Path) -> "Adapter":
-        tensors = read_tensors(path, network.device)
-        if (version := int(tensors.get("format_version", 0))) > FORMAT_VERSION:
-            raise Unicon3rError(f"{path} has format version {version}: upgrade unicon3r to read it")
+        tensors = {"format_version": torch.tensor(FORMAT_VERSION)} | read_trained(path)
         if not {"backbone", "parts", "nearest", "pathway.contact.2.bias"} <= set(tensors):
             raise Unicon3rError(f"{path} was not written by `unicon3r train contact`")
+        check_shapes(path, tensors, {"backbone": (2,), "parts": (4,), "nearest": (len(default_body().template),)})
         vertices, parts = len(tensors["pathway.contact.2.bias"]), Parts(*tensors["parts"].tolist())
         adapter = cls(network, vertices, tensors["nearest"], parts)
-        if not torch.equal(adapter.backbone, tensors["backbone"]):
+        if adapter.backbone.tolist() != tensors["backbone"].tolist():
             width, side = tensors["backbone"].tolist()
             size = {384: "s", 768: "b"}.get(width, "l")
             raise Unicon3rError(f"{path} was trained on another model: give --model human3r-{side}{size}")

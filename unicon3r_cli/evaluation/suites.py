@@ -1,0 +1,84 @@
+"""Each data set as a suite of clips to score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.evaluation import folder, scoring
+from unicon3r_cli.evaluation.datasets import emdb, rich, sloper4d, threedpw
+from unicon3r_cli.evaluation.datasets.bodies import Bodies
+from unicon3r_cli.evaluation.datasets.recording import Recording
+from unicon3r_cli.evaluation.measures import Values
+from unicon3r_cli.evaluation.smpl_space import SmplSpace
+from unicon3r_cli.result import Result
+
+Case = tuple[Path | Recording, Callable[[Result], Values], dict[str, str]]
+"""An input, how to score its result, and what to say of it."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    protocol: str
+    cases: dict[str, Callable[[], Case]]
+    groups: dict[str, slice] = field(default_factory=dict)
+
+
+def _synthetic(root: Path | None) -> Suite:
+    from unicon3r_cli.evaluation import synthetic
+    from unicon3r_cli.training.motions.clips import find_clips
+    from unicon3r_cli.training.sets.textures import Textures
+
+    captured, textures = find_clips(root, "test") if root else [], Textures()
+    if root and not captured:
+        raise Unicon3rError(f"{root} has no motion in its test split, which is about one clip in ten")
+
+    def case(number: int) -> Case:
+        video = synthetic.clip(number, captured, textures)
+        about = {"motion": video.take.name, "camera": ("fixed", "moving")[number % 2]}
+        return synthetic.cached(video), partial(synthetic.score, video=video), about
+
+    cases = {f"{n:02d}": partial(case, n) for n in range(len(synthetic.KINDS) + synthetic.CAPTURED * bool(captured))}
+    protocol = "rendered clips of synthesised motion" + " and captured motion" * bool(captured)
+    return Suite(protocol, dict(cases), {"fixed": slice(0, None, 2), "moving": slice(1, None, 2)})
+
+
+def _labelled(dataset: str, root: Path, bodies: Bodies, protocol: str) -> Suite:
+    recordings: list[Recording] = []
+    if dataset == "rich":
+        splits = ("train", "val", "test") if protocol == "moving-all" else ("test",)
+        recordings += (view for split in splits for view in rich.recordings(root, split, bodies, protocol != "static"))
+        # As in GVHMR and Human3R, the static protocol leaves out the sequence with two people.
+        recordings = [view for view in recordings if protocol != "static" or view.name.split("/")[1].count("_") < 3]
+        subset = f"{'static cameras' if protocol == 'static' else 'the moving camera'}, split {' + '.join(splits)}"
+    elif dataset == "3dpw":
+        recordings, subset = [*threedpw.recordings(root, bodies)], "the test split"
+    elif dataset == "sloper4d":
+        recordings, subset = [*sloper4d.recordings(root, bodies)], "every sequence present"
+    else:
+        recordings, subset = [*emdb.recordings(root, bodies, dataset)], f"the sequences marked {dataset}"
+    if not recordings:
+        raise Unicon3rError(f"{root} has no recording for {dataset} with {subset}")
+    for recording in recordings:  # a wrong layout fails now, and not hours into the run
+        recording.check()
+    space = SmplSpace(bodies, dataset == "3dpw")
+
+    def case(recording: Recording) -> Case:
+        in_world = dataset not in ("3dpw", "emdb1")
+        return recording, partial(scoring.score, recording=recording, space=space, in_world=in_world), {}
+
+    return Suite(f"{subset}; {space.description}", {r.name: partial(case, r) for r in recordings})
+
+
+def suite(dataset: str, root: Path | None, bodies: Path | None, protocol: str) -> Suite:
+    if dataset == "synthetic" or root is None:
+        return _synthetic(root)
+    if dataset != "folder":
+        return _labelled(dataset, root, Bodies(bodies or root), protocol)
+
+    def case(reference: folder.Reference) -> Case:
+        return reference.video, reference.score, {}
+
+    cases = {reference.video.relative_to(root).as_posix(): reference for reference in folder.references(root)}
+    return Suite("every video with a reference", {name: partial(case, x) for name, x in cases.items()})

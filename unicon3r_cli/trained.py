@@ -1,0 +1,49 @@
+"""The weight files that `unicon3r train` writes: safetensors, with a checksum of the tensors in the metadata."""
+
+import zlib
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from unicon3r_cli.errors import Unicon3rError
+
+FORMAT_VERSION = 1
+"""Of a file that holds no `format_version` tensor too."""
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    """The container notices a file that is cut short, but not one whose values have changed."""
+    crc = 0
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].cpu().reshape(-1).view(torch.uint8).numpy().data, zlib.crc32(name.encode(), crc))
+    return f"{crc:08x}"
+
+
+def write_trained(path: Path, tensors: dict[str, Tensor]) -> None:
+    save_file(tensors, path, {"crc32": _checksum(tensors)})
+
+
+def read_trained(path: Path) -> dict[str, Tensor]:
+    """On the CPU. These cannot be fetched again, so no message advises deleting one."""
+    damaged = Unicon3rError(f"{path} is damaged, or not a .safetensors file: copy it again from the run that wrote it")
+    try:
+        with safe_open(path, "pt") as file:
+            checksum = (file.metadata() or {}).get("crc32")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+    except SafetensorError as error:
+        raise damaged from error
+    version = tensors.get("format_version", torch.tensor(FORMAT_VERSION))
+    if checksum not in (None, _checksum(tensors)) or version.numel() != 1:
+        raise damaged
+    check_version(path, int(version), FORMAT_VERSION)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise Unicon3rError(f"{path} is damaged: some of its weights are not finite")
+    return tensors
+
+
+def check_version(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise Unicon3rError(f"{path} is from a newer unicon3r, with format version {version}: upgrade to read it")
