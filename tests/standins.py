@@ -24,7 +24,6 @@ from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.geometry import invert, to_axis_angle, to_matrix, transform
 from unicon3r_cli.training.cameras import shoot
 from unicon3r_cli.training.motions.repertoire import synthesised
-from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.sets.textures import Textures
 from unicon3r_cli.training.videos import staged
 
@@ -52,9 +51,8 @@ def chumpy():
 
 def body_arrays(order, slots):
     regressor = np.zeros((55, 3000))
-    for row, (joint, near) in enumerate(
-        zip(body.joint_template, KDTree(body.template).query(body.joint_template, 80)[1])
-    ):
+    neighbours = KDTree(body.template).query(body.joint_template, 80)[1]
+    for row, (joint, near) in enumerate(zip(body.joint_template, neighbours)):
         regressor[row, near] = np.linalg.pinv(np.c_[body.template[near], np.ones(80)]).T @ np.r_[joint, 1]
     weights = body.weights.toarray()
     if len(slots) < 55:  # the fingers and the face go with the joint above them
@@ -114,12 +112,8 @@ class Miniature:
         self.video = staged(take, shoot(take, (256, 192), False, 0.65, rng), True, Textures(), rng)
         self.pictures = [self.video.picture(frame, rng) for frame in range(self.count)]
         self.K, self.T_world_cam = self.video.shot.K, self.video.shot.T_world_cam[: self.count]
-        self.pose, self.betas, self.contact = (
-            take.motion.pose[: self.count],
-            take.motion.shape,
-            take.contact[: self.count],
-        )
-        self.pelvis = take.motion.joints[: self.count, 0]
+        self.pose, self.betas = take.motion.pose[: self.count], take.motion.shape
+        self.pelvis, self.contact = take.motion.joints[: self.count, 0], take.contact[: self.count]
 
     def placed(self, bodies, kind, T):
         """Poses and translations in another frame."""
@@ -133,7 +127,7 @@ class Miniature:
             Image.fromarray(picture).save(made(pattern.parent / pattern.name.format(number)), quality=95)
 
     def rich(self, root, bodies):
-        name, T = "ParkingLot1_005_sit1", invert(self.T_world_cam[0]) @ np.eye(4)
+        name, T = "ParkingLot1_005_sit1", invert(self.T_world_cam[0])
         T[:3, 3] += [0.3, 0, 0]  # the labels are in camera 0's frame, and this is camera 1
         pose, translation = self.placed(bodies, "smplx", T)
         for split in ("train", "val", "test"):
@@ -151,11 +145,8 @@ class Miniature:
                 at = f"{split}/{name}/{7 + frame:05d}/005.pkl"
                 dump(root / "bodies" / at, {key: value[None].astype("f4") for key, value in labels.items()})
                 dump(root / "human_scene_contact" / at, {"contact": 1.0 * self.contact[frame, SMPL_ORDER]})
-        matrices = {
-            "CameraMatrix": invert(T @ self.T_world_cam[0])[:3],
-            "Intrinsics": self.K * [[4112 / 256]] * [1, 1, 1],
-        }
-        matrices["Intrinsics"][2] = 0, 0, 1
+        K_full_size = np.diag([4112 / 256, 4112 / 256, 1]) @ self.K
+        matrices = {"CameraMatrix": invert(T @ self.T_world_cam[0])[:3], "Intrinsics": K_full_size}
         nodes = "".join(f"<{tag}><data>{' '.join(map(str, x.ravel()))}</data></{tag}>" for tag, x in matrices.items())
         capture = root / "scan_calibration" / "ParkingLot1"
         made(capture / "calibration" / "001.xml").write_text(f"<opencv_storage>{nodes}</opencv_storage>")
@@ -204,21 +195,18 @@ class Miniature:
         return root
 
     def bedlam(self, root, bodies):
-        scene, T, stems = root / "20221010_3_500_test", self.T_world_cam[0], []
+        scene, T = root / "20221010_3_500_test", self.T_world_cam[0]
+        stems = [f"seq_000000_{5 * frame:04d}" for frame in range(self.count)]
         pose, translation = self.placed(bodies, "smplx", invert(T))
         self.save(scene / "png" / "seq_000000" / "seq_000000_{:04d}.png", range(0, 99, 5))
-        for frame in range(self.count):
-            truth, stems = self.video.truth(frame, 256, 192), [*stems, f"seq_000000_{5 * frame:04d}"]
-            depth = {"Depth": 100 * np.minimum(truth.depth, truth.person_depth).astype("f4")}
-            OpenEXR.File({}, depth).write(str(made(scene / "depth" / "seq_000000" / f"{stems[-1]}_depth.exr")))
-            Image.fromarray(truth.person_depth >= FAR).save(
-                made(scene / "masks" / "seq_000000" / f"{stems[-1]}_env.png")
-            )
+        for frame, stem in enumerate(stems):
+            truth = self.video.truth(frame, 256, 192)
+            depth = {"Depth": 100 * truth.seen_depth.astype("f4")}
+            OpenEXR.File({}, depth).write(str(made(scene / "depth" / "seq_000000" / f"{stem}_depth.exr")))
+            Image.fromarray(~truth.person).save(made(scene / "masks" / "seq_000000" / f"{stem}_env.png"))
         upright = np.diag([1.0, -1, -1, 1]) @ T
-        (right, down, forward), angles = (
-            100 * upright[:3, 3],
-            Rotation.from_matrix(upright[:3, :3]).as_euler("YXZ", degrees=True),
-        )
+        right, down, forward = 100 * upright[:3, 3]
+        angles = Rotation.from_matrix(upright[:3, :3]).as_euler("YXZ", degrees=True)
         rows = [",".join(map(str, [f"{stem}.png", forward, right, -down, *angles])) for stem in stems]
         made(scene / "ground_truth" / "camera" / "seq_000000_camera.csv").write_text(
             "\n".join(["name,x,y,z,yaw,pitch,roll", *rows])

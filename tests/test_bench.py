@@ -220,6 +220,6 @@ def test_the_training_sets_give_the_true_depth_and_bodies(roots, bodies, miniatu
         last = len(recording) - 1
         (own, T), (depth, _) = recording.camera(last), recording.surfaces(last, K, 128, 96)
         assert own == pytest.approx(miniature.K)
-        assert np.nanpercentile(abs(depth / np.minimum(truth.depth, truth.person_depth) - 1), 90) < 0.02
+        assert np.nanpercentile(abs(depth / truth.seen_depth - 1), 90) < 0.02
         joints = transform(miniature.T_world_cam[0] @ invert(T), recording.people(last)[0].joints()[:22])
         assert joints == pytest.approx(miniature.take.motion.joints[miniature.count - 1], abs=0.025)

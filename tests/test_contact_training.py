@@ -15,11 +15,13 @@ from standins import write_checkpoint
 
 import unicon3r_cli
 from unicon3r_cli.body.model import default_body
+from unicon3r_cli.models.contact.pathway import Parts
 from unicon3r_cli.models.human3r.adapter import TUNED, Adapter
 from unicon3r_cli.models.human3r.network import Network
 from unicon3r_cli.models.human3r.recurrence import Recurrence
 from unicon3r_cli.training import contact, loop
 from unicon3r_cli.training.contact_data import Rendered, clip
+from unicon3r_cli.training.contact_objective import Objective
 
 CPU, NAME = torch.device("cpu"), "contact_pathway.safetensors"
 
@@ -47,11 +49,11 @@ def test_training_lowers_the_losses_and_learns_its_clips_contact(recipe, trained
     clips = [clip(Rendered(trained / "clips" / f"0000{n}.npz"), 2, 64, np.random.default_rng(0)) for n in (1, 2)]
     losses = []
     for make in (
-        lambda n: Adapter(n, 3000, torch.arange(3000), contact.Parts()),
+        lambda n: Adapter(n, 3000, torch.arange(3000), Parts()),
         lambda n: Adapter.stored(n, trained / NAME),
     ):
         network = network_of(recipe)
-        adapter, objective = make(network), contact.Objective(network, default_body(), default_body())
+        adapter, objective = make(network), Objective(network, default_body(), default_body())
         terms = [objective(adapter, views) for views in clips]
         losses.append({name: np.mean([t[name] for t in terms]) for name in terms[0]})
     for name in ("loss", "rotation", "place", "joints", "mesh", "mask", "contact"):
@@ -91,10 +93,8 @@ def test_a_stopped_run_resumes_exactly_and_the_backbone_is_untouched(recipe, tra
 @torch.no_grad()
 def test_zeroing_the_residual_changes_the_body_and_not_the_contact(recipe, trained):
     network, steps = network_of(recipe), []
-    adapter, (view, _) = (
-        Adapter.stored(network, trained / NAME),
-        clip(Rendered(trained / "clips" / "00001.npz"), 2, 64, np.random.default_rng(0)),
-    )
+    adapter = Adapter.stored(network, trained / NAME)
+    view, _ = clip(Rendered(trained / "clips" / "00001.npz"), 2, 64, np.random.default_rng(0))
     (encoded,) = network.encode(torch.from_numpy(view.picture[None]))
     for _ in range(2):
         steps.append(Recurrence(network, adapter, False)(encoded, network.prompts(encoded, torch.tensor([[1, 2]]))))

@@ -84,6 +84,14 @@ def test_a_user_s_motion_is_read_as_it_was_written(tmp_path, name, write):
         read_clip(tmp_path / name)
 
 
+def test_an_index_may_leave_its_flags_empty_and_must_have_its_columns(tmp_path):
+    (tmp_path / "index.tsv").write_text("clip\tsplit\tflags\na\ttrain\nb\ttrain\tglitch\nc\tval\t\n")
+    assert find_clips(tmp_path, "train") == [tmp_path / "clips" / "a.npz"]
+    (tmp_path / "index.tsv").write_text("clip,split,flags\na,train,\n")
+    with pytest.raises(Unicon3rError, match="needs the columns"):
+        find_clips(tmp_path, "train")
+
+
 def held_soles(places, fps):
     hold, soles = Hold(body, np.zeros(10)), body.template[:, 1] < 0.02
     rotations = np.tile(np.eye(3), (BODY_JOINTS, 1, 1))

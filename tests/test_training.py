@@ -11,8 +11,10 @@ from safetensors.torch import load_file, save_file
 
 import unicon3r_cli
 from unicon3r_cli.models.compact.scene_head import SceneHead
+from unicon3r_cli.models.contact.pathway import Parts
+from unicon3r_cli.models.motion.decoder import MotionDecoder
 from unicon3r_cli.models.motion.model import MotionModel
-from unicon3r_cli.training import loop, motion, scene
+from unicon3r_cli.training import loop, motion_loss, scene
 
 CPU = torch.device("cpu")
 
@@ -78,11 +80,11 @@ def test_the_motion_decoder_trains_as_two_processes_and_its_weights_are_used(tmp
     done = subprocess.run([*launch, "-m", "unicon3r_cli", *options.split()], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     torch.manual_seed(0)
-    untrained, trained = motion.MotionDecoder(motion.Parts(momentum=False)).eval(), MotionModel(tmp_path).decoder
+    untrained, trained = MotionDecoder(Parts(momentum=False)).eval(), MotionModel(tmp_path).decoder
     assert trained.pathway.parts == untrained.pathway.parts
     batch = {name: values[:100, None] for name, values in load_file(tmp_path / "shards" / "00001.safetensors").items()}
     batch["contact"] = torch.from_numpy(np.unpackbits(batch["contact"].numpy(), -1) > 0)
-    before, after = (motion.losses(decoder, batch, 1)[0]["loss"].item() for decoder in (untrained, trained))
+    before, after = (motion_loss.losses(decoder, batch, 1)[0]["loss"].item() for decoder in (untrained, trained))
     assert after < 0.99 * before
     assert json.loads(done.stdout)["loss"] > 0
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.geometry import Array, look_at, pinhole, rigid, to_matrix
 from unicon3r_cli.training.motions.take import Take, Y
+
+IN_SIGHT = [JOINT[name] for name in ("pelvis", "head", "left_ankle")]
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,10 @@ def shoot(take: Take, size: tuple[int, int], moving: bool, fill: float, rng: np.
         bearings = rng.uniform(0, 2 * np.pi) + moving * rng.uniform(-0.5, 0.5) / distance * take.time
         eyes = subject + distance * np.stack([np.sin(bearings), 0 * bearings, np.cos(bearings)], 1)
         low = rng.uniform(1.1, 1.7) if moving or rng.random() < 0.6 else rng.uniform(0.4, 1.2 + distance / 2.5)
-        eyes[:, 1] = (
-            low
-            + (subject[:, 1] - subject[:, 1].min()) * moving
-            + (subject[:, 1].min() - 1) * rng.integers(2) * (subject[:, 1].min() > 1)
-        )
-        sights = np.linspace(eyes[::8, None], joints[::8, [0, 15, 7]], 40)[:-2]
+        # A carried camera climbs with the subject, and any camera may be up where a raised subject is.
+        lowest = subject[:, 1].min()
+        eyes[:, 1] = low + (subject[:, 1] - lowest) * moving + max(lowest - 1, 0) * rng.integers(2)
+        sights = np.linspace(eyes[::8, None], joints[::8, IN_SIGHT], 40)[:-2]
         tries.append(((take.distance(sights) < 0.02).any(0).mean(), len(tries), eyes))
         if tries[-1][0] < 0.15:
             break

@@ -1,7 +1,6 @@
 """Train the contact pathway inside a frozen Human3R, by the recipe of the paper's Appendix B."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -11,32 +10,28 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from unicon3r_cli.body.licensed import nearest_vertices
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation.datasets import bedlam, rich
 from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording
-from unicon3r_cli.evaluation.metrics import contact_scores
-from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.contact.pathway import Parts
 from unicon3r_cli.models.downloads import CHECKPOINT_NAME, fetch_human3r
 from unicon3r_cli.models.human3r.adapter import Adapter
 from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.models.human3r.recurrence import Recurrence, Step
 from unicon3r_cli.models.layers import gains_from_bfloat16
-from unicon3r_cli.training.contact_data import EVERY, Rendered, View, clip
-from unicon3r_cli.training.contact_loss import focal_loss, part_loss
+from unicon3r_cli.training.contact_data import Rendered, View, clip
+from unicon3r_cli.training.contact_objective import Objective
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
 from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.skinning import Skinning
 from unicon3r_cli.training.videos import TRAINING_SEEDS
 
-CONFIDENCE_WEIGHT, WARM_UP, HELD_OUT = 0.2, 0.05, 20
-"""The last is one recording in how many, of a set with no validation split."""
+WARM_UP = 0.05
+"""A share of the steps."""
+HELD_OUT, MOST_HELD_OUT = 20, 32
+"""One rendered clip in so many is for validation, and at most so many of RICH's recordings."""
 
 
 @dataclass(frozen=True)
@@ -65,71 +60,6 @@ def schedule(step: int, steps: int) -> float:
     return 0.1 + 0.9 * min(done / WARM_UP, 1) * math.cos(max(done - WARM_UP, 0) / (1 - WARM_UP) * math.pi / 2) ** 2
 
 
-class Objective:
-    def __init__(self, network: Network, body: Body, contact_body: Body) -> None:
-        self.network, self.body, self.skinning = network, body, Skinning(body, EVERY, network.device)
-        self.vertex_part = torch.from_numpy(np.unique(contact_body.vertex_part, return_inverse=True)[1]).to(
-            network.device
-        )
-
-    def tensor(self, values: Array | Sequence[Array]) -> Tensor:
-        return torch.tensor(np.asarray(values), dtype=torch.float32, device=self.network.device)
-
-    def __call__(self, adapter: Adapter, views: list[View]) -> Tensors:
-        """The mean of each loss over a clip, and their sum under `loss`. People are prompted at their true heads."""
-        network, terms, recurrence = self.network, defaultdict(list), Recurrence(self.network, adapter, False)
-        with network.precision():
-            encodings = network.encode(torch.from_numpy(np.stack([view.picture for view in views])))
-        for view, encoded in zip(views, encodings):
-            with network.precision():
-                people = network.prompts(encoded, network.cells(encoded, self.tensor([p.pixel for p in view.people])))
-            step = recurrence(encoded, people)
-            for name, value in (self._scene(step, view) | (self._people(step, view) if view.people else {})).items():
-                terms[name].append(value)
-        means = {name: torch.stack(values).mean() for name, values in terms.items()}
-        return {"loss": torch.stack([value for name, value in means.items() if name != "f1"]).sum()} | means
-
-    def _scene(self, step: Step, view: View) -> Tensors:
-        T, true_T = step.T_state_cam, self.tensor(view.T_first_cam)
-        terms = {"camera": (T - true_T)[:3].norm(dim=0).mean()}
-        if view.points_cam is not None and (known := self.tensor(view.points_cam[..., 2]).isfinite()).any():
-            (points, confidence), true = (x[known] for x in step.pointmap), self.tensor(view.points_cam)[known]
-            moved, true_moved = (x @ pose[:3, :3].T + pose[:3, 3] for x, pose in ((points, T), (true, true_T)))
-            misses = torch.stack([points - true, moved - true_moved]).norm(dim=-1) / true.norm(dim=-1).mean()
-            terms["points"] = (confidence * misses - CONFIDENCE_WEIGHT * confidence.log()).mean()
-        if view.mask is not None and self.network.config.msk_head:
-            terms["mask"] = F.binary_cross_entropy_with_logits(step.mask_logits, self.tensor(view.mask))
-        return terms
-
-    def _people(self, step: Step, view: View) -> Tensors:
-        (rotations, shape, head), truths = step.bodies, [person.truth for person in view.people]
-        true, true_shape = self.tensor([p.points for p in view.people]), self.tensor([truth.shape for truth in truths])
-        # Betas mean nothing to the default body, and a gendered body's are not the neutral one's.
-        points = self.skinning(rotations, true_shape if self.body is default_body() else shape)
-        points = points - points[:, JOINT["head"], None] + head[:, None]
-        relative = ((points - points[:, :1]) - (true - true[:, :1])).abs().sum(-1)
-        got, wanted = (x[:, :55, :2] / x[:, :55, 2:].clamp(min=0.3) for x in (points, true))
-        terms = {
-            "rotation": (rotations - self.tensor([p.rotations for p in view.people])).abs().sum((2, 3)).mean(),
-            "place": (head - true[:, JOINT["head"]]).abs().sum(-1).mean(),
-            "joints": relative[:, :55].mean(),
-            "mesh": relative[:, 55:].mean(),
-            "reprojection": (got - wanted).abs().sum(-1).mean() * view.K[0, 0] / max(view.picture.shape),
-        }
-        if self.body is not default_body() and truths[0].body.sha256 == self.body.sha256:
-            terms["shape"] = (shape[:, :10] - true_shape[:, :10]).abs().mean()
-        labelled = {row: truth.contact for row, truth in enumerate(truths) if truth.contact is not None}
-        if labelled and step.contact_logits is not None:
-            logits, labels = step.contact_logits[list(labelled)], self.tensor(list(labelled.values())) > 0
-            if logits.shape != labels.shape:
-                raise Unicon3rError(
-                    f"contact is labelled on {labels.shape[1]} vertices, but SMPL has {logits.shape[1]}"
-                )
-            terms["contact"] = focal_loss(logits, labels) + part_loss(logits, labels, self.vertex_part)
-            terms["f1"] = self.tensor(contact_scores((logits > 0).cpu().numpy(), labels.cpu().numpy())["f1"]).mean()
-        return terms
-
-
 def _data(run: Run, recipe: Recipe) -> tuple[list[Sequence[Recording]], list[Recording], Body, Body]:
     """The sets to train on, the recordings to validate on, the body of the mesh loss, and that of contact."""
     if recipe.rich is None or recipe.bodies is None:
@@ -148,9 +78,11 @@ def _data(run: Run, recipe: Recipe) -> tuple[list[Sequence[Recording]], list[Rec
     sets: list[Sequence[Recording]] = [rich.recordings(root, "train", bodies)]
     if not sets[0]:
         raise Unicon3rError(f"expected {root}/images/train/<sequence>/cam_00, and there is none")
-    sets += [bedlam.recordings(Path(recipe.bedlam), bodies)] if recipe.bedlam else []
+    if recipe.bedlam:
+        sets.append(bedlam.recordings(Path(recipe.bedlam), bodies))
     held_out: list[Recording] = [*rich.recordings(root, "val", bodies)]
-    return sets, held_out[:: len(held_out) // 32 + 1], bodies.body("smplx", "neutral"), bodies.body("smpl", "neutral")
+    held_out = held_out[:: len(held_out) // MOST_HELD_OUT + 1]
+    return sets, held_out, bodies.body("smplx", "neutral"), bodies.body("smpl", "neutral")
 
 
 def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) -> dict[str, float]:
@@ -178,9 +110,8 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         clips = (clip(recording, recipe.frames, recipe.side, np.random.default_rng(0)) for recording in held_out)
         terms = [objective(adapter, views) for views in clips if views]
         names = dict.fromkeys(name for some in terms for name in some)
-        return {"loss": math.inf} | {
-            name: float(np.mean([t[name].item() for t in terms if name in t])) for name in names
-        }
+        means = {name: float(np.mean([some[name].item() for some in terms if name in some])) for name in names}
+        return {"loss": math.inf} | means
 
     with open_run(folder, asdict(recipe), device, report) as run, ThreadPoolExecutor(recipe.batch) as threads:
         sets, held_out, body, contact_body = _data(run, recipe)

@@ -15,7 +15,6 @@ from unicon3r_cli.imaging import seen_through
 from unicon3r_cli.models.human3r.images import scene_intrinsics, scene_picture
 from unicon3r_cli.training.cameras import shoot
 from unicon3r_cli.training.motions.repertoire import takes
-from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.sets.textures import Textures
 from unicon3r_cli.training.videos import staged
 
@@ -43,9 +42,10 @@ class View(NamedTuple):
 
 
 def clip(recording: Recording, length: int, side: int, rng: np.random.Generator) -> list[View]:
-    """Frames in order, some with a head in the picture."""
+    """Frames in order, some with a head in the picture; or none, if twenty tries find no head."""
+    longest = max(min(int(LONGEST_STEP * recording.fps), len(recording) // length), 1)
     for _ in range(20):
-        step = int(rng.integers(1, max(min(int(LONGEST_STEP * recording.fps), len(recording) // length), 1) + 1))
+        step = int(rng.integers(1, longest + 1))
         first = rng.integers(max(len(recording) - step * (length - 1), 1))
         views = [_view(recording, frame, side) for frame in range(first, len(recording), step)[:length]]
         if any(view.people for view in views):
@@ -54,20 +54,22 @@ def clip(recording: Recording, length: int, side: int, rng: np.random.Generator)
 
 
 def _view(recording: Recording, frame: int, side: int) -> View:
+    """Its camera is still in the recording's world."""
     if (camera := recording.camera(frame)) is None:
         raise Unicon3rError(f"{recording.name} has no calibration to train with")
-    rgb, T_cam_world, people = recording.image(frame), invert(camera[1]), []
-    picture, K = scene_picture(rgb, side), scene_intrinsics(camera[0], rgb.shape[1], rgb.shape[0], side)
+    (K_recording, T_world_cam), rgb = camera, recording.image(frame)
+    picture, K = scene_picture(rgb, side), scene_intrinsics(K_recording, rgb.shape[1], rgb.shape[0], side)
+    T_cam_world, people = invert(T_world_cam), []
     for truth in recording.people(frame):
         points, rotations = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]]), truth.rotations()
-        rotations[0], pixel = T_cam_world[:3, :3] @ rotations[0], project(K, points[JOINT["head"]])
+        rotations[0] = T_cam_world[:3, :3] @ rotations[0]
+        pixel = project(K, points[JOINT["head"]])
         if pixel_index(pixel, picture.shape)[1]:
             people.append(Person(truth, pixel, rotations, points))
     size = picture.shape[1], picture.shape[0]
     depth, mask = recording.surfaces(frame, K, *size)
-    return View(
-        picture, K, camera[1], None if depth is None else rays(K, pixel_grid(*size)) * depth[..., None], mask, people
-    )
+    points_cam = None if depth is None else rays(K, pixel_grid(*size)) * depth[..., None]
+    return View(picture, K, T_world_cam, points_cam, mask, people)
 
 
 class Rendered(Recording):
@@ -87,8 +89,8 @@ class Rendered(Recording):
         np.savez_compressed(
             path,
             rgb=[video.picture(frame, rng) for frame in kept],
-            depth=np.array([np.minimum(truth.depth, truth.person_depth) for truth in truths], np.float16),
-            mask=[truth.person_depth < FAR for truth in truths],
+            depth=np.array([truth.seen_depth for truth in truths], np.float16),
+            mask=[truth.person for truth in truths],
             K=[shot.K] * frames,
             T_world_cam=shot.T_world_cam[kept],
             pose=motion.pose[kept],
@@ -107,8 +109,8 @@ class Rendered(Recording):
         return self._read(frame, "rgb")[0]
 
     def camera(self, frame: int) -> tuple[Array, Array]:
-        K, T = self._read(frame, "K", "T_world_cam")
-        return K, T
+        K, T_world_cam = self._read(frame, "K", "T_world_cam")
+        return K, T_world_cam
 
     def people(self, frame: int) -> list[Truth]:
         return [Truth(0, default_body(), *self._read(frame, "pose", "translation", "shape", "contact"))]

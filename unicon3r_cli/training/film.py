@@ -36,7 +36,10 @@ class Film:
         grid = (pixel_grid(width, height) - 0.5).astype(np.float32)
         if flow is not None and (taps := min(int(abs(flow).mean() * 3), 7)) > 1:
             shifts = (grid + flow * t for t in np.linspace(-0.5, 0.5, taps, dtype=np.float32))
-            warped = [cv2.remap(radiance, at[..., 0], at[..., 1], 1, borderMode=cv2.BORDER_REFLECT) for at in shifts]
+            warped = [
+                cv2.remap(radiance, at[..., 0], at[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+                for at in shifts
+            ]
             radiance = np.mean(warped, 0)
         corner = (np.square(grid / np.array([width, height], "f4") - 0.5) @ np.full(2, 2, "f4"))[..., None]
         image = radiance * (1 - self.vignette * corner) * (self.balance * self.exposure)

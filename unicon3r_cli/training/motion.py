@@ -11,34 +11,29 @@ import torch
 from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from torch import Tensor
-from torch.nn import functional as F
 
-from unicon3r_cli.body.model import default_body
 from unicon3r_cli.evaluation.metrics import contact_scores
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.compact.model import CompactModel
 from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.layers import mixed_precision, read_tensors
-from unicon3r_cli.models.motion.decoder import Decoded, MotionDecoder
-from unicon3r_cli.models.motion.inputs import POSE_AT, Cues
+from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.models.motion.decoder import MotionDecoder
 from unicon3r_cli.models.motion.model import WEIGHTS_NAME
 from unicon3r_cli.training import errors
 from unicon3r_cli.training.cameras import Shot
-from unicon3r_cli.training.contact_loss import focal_loss, part_loss
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
 from unicon3r_cli.training.motion_data import Examples, Footage, any_shot, examples
+from unicon3r_cli.training.motion_loss import losses
 from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.motions.repertoire import takes
 from unicon3r_cli.training.motions.take import Take
 from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.skinning import kinematics
 from unicon3r_cli.training.videos import TRAINING_SEEDS, staged
 
 SHARD, SHOTS_A_TAKE, SECONDS, FILMED_SECONDS = 16, 2, 5.0, 4.0
 """A shard has this many takes, and its share of the filmed ones."""
 RUNS, TICKS, LEARNING_RATE = 64, 16, 2e-3
-CONTACT_WEIGHT, VERTEX_WEIGHT = 0.3, 30
-"""Nearly all vertices are far from touching, so without its weight their mean would be lost beside the parts'."""
+CONTACT_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,51 +47,6 @@ class Recipe:
     start_from: str | None = None
     without: tuple[str, ...] = ()
     """Of the `Parts`, and `contact` for its loss."""
-
-
-def _to_matrix(turns: Tensor) -> Tensor:
-    angles = turns.square().sum(-1)[..., None, None].add(1e-10).sqrt()
-    cross = torch.linalg.cross(torch.eye(3).to(turns).expand(*turns.shape, 3), turns[..., None, :])
-    outer = turns[..., None] * turns[..., None, :] / angles**2
-    return angles.cos() * torch.eye(3).to(turns) + angles.sin() / angles * cross + (1 - angles.cos()) * outer
-
-
-def _posed(person: Tensor, decoded: Decoded) -> tuple[Tensor, Tensor]:
-    """The corrected joints' places, and their rotations in the cues' frame."""
-    root, pose = person[..., POSE_AT].float().split([9, 63], -1)
-    local = _to_matrix(decoded.turns + F.pad(pose, (3, 0)).unflatten(-1, (-1, 3)))
-    local = torch.cat([local[..., :1, :, :] @ root.unflatten(-1, (1, 3, 3)), local[..., 1:, :, :]], -3)
-    places, rotations = kinematics(torch.from_numpy(default_body().joint_template).to(root), local)
-    return places + decoded.shift[..., None, :], rotations
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return vectors.square().sum(-1).add(1e-6).sqrt()
-
-
-def losses(decoder: MotionDecoder, batch: Tensors, contact_weight: float) -> tuple[Tensors, Tensor]:
-    """The training loss under `loss` with errors that a person can read, and the logits."""
-    cues = Cues(*(batch[name].float() for name in Cues._fields))
-    with mixed_precision(cues.person.device):
-        decoded = decoder(cues)[0]
-    joints, rotations = _posed(cues.person, decoded)
-    misses, ray = joints - batch["joints"], F.normalize(cues.ways[..., None, 0, :], dim=-1)
-    further = (misses * ray).sum(-1)
-    terms = {
-        "posture": _length(misses - misses.mean(-2, keepdim=True)).mean(),
-        "across": _length(misses - further[..., None] * ray).mean(),
-        "further": further.abs().mean(),
-        "height": misses[..., 1].abs().mean(),
-        "speed": (_length(misses.diff(dim=0)).mean(-1) * (1 - cues.fresh[1:])).mean(),
-        "turn": _length((rotations - batch["rotations"]).flatten(-2)).mean(),
-    }
-    # Neighbouring ticks teach much the same about contact, which is the costliest part of the loss.
-    logits, labels = decoded.logits[1::3].float(), batch["contact"][1::3]
-    vertex_part = torch.from_numpy(default_body().vertex_part).to(logits.device, torch.long)
-    terms["contact"] = VERTEX_WEIGHT * focal_loss(logits, labels) + part_loss(logits, labels, vertex_part)
-    weights = {"posture": 1, "across": 1, "further": 0.3, "height": 0.5, "speed": 3, "turn": 0.1}
-    loss = sum((weight * terms[name] for name, weight in weights.items()), contact_weight * terms["contact"])
-    return {"loss": loss} | terms, decoded.logits
 
 
 def _calibration(logits: Array, labels: Array) -> Array:

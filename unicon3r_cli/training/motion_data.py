@@ -47,7 +47,7 @@ def any_shot(take: Take, rng: np.random.Generator) -> Shot:
     """One with somebody to track in every frame."""
     while True:
         fill = rng.uniform(1.1, 2) if rng.random() < 0.13 else rng.uniform(0.2, 0.9)
-        shot = shoot(take, SIZES[rng.integers(4)], rng.random() < 0.45, fill, rng)
+        shot = shoot(take, SIZES[rng.integers(len(SIZES))], rng.random() < 0.45, fill, rng)
         if abs(Seen(take.motion, shot).pixels() / shot.size - 0.5).max(-1).mean(1).max() < 0.9:
             return shot
 
@@ -57,18 +57,19 @@ def examples(footage: Iterable[Footage], errors: Errors, rng: np.random.Generato
     body, runs = default_body(), []
     fitter = Fitter(body, default_postures())
 
-    def sampled(people: Sequence[Sighting | Estimate]) -> Fits:
+    def sampled(people: Sequence[Sighting | Estimate], take: Take, shot: Shot) -> Fits:
         sampler, frames = Sampler(body, fitter), zip(people, take.time, shot.T_world_cam)
         return Fits.of([sampler.add(seen, time, shot.K, T, Y, 1.0) for seen, time, T in frames])
 
     for take, shot, own in footage:
         average = Motion.of(take.motion.rotations, 0 * take.motion.translation, 0 * take.motion.shape)
-        fits = sampled(errors.sightings(take, shot, rng, own))
+        fits = sampled(errors.sightings(take, shot, rng, own), take, shot)
         for doubt in np.where(rng.random(USES_A_SHOT) < 0.75, 0.025, rng.uniform(0.025, 0.085, USES_A_SHOT)):
             runs.append(_run(take, average, shot, fits, _Belief.of(take, fits, doubt, rng), errors, rng))
         if own is None and rng.random() < 0.6:
             given = estimates(take, shot, rng.uniform(0, 0.4), rng)
-            runs.append(_run(take, average, shot, sampled(given), _Belief(given[0].size, BODY_DOUBT, 0), errors, rng))
+            belief = _Belief(given[0].size, BODY_DOUBT, 0)
+            runs.append(_run(take, average, shot, sampled(given, take, shot), belief, errors, rng))
     return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
 
@@ -161,7 +162,8 @@ class _Scene:
         (width, height), T = self.shot.size, self.shot.T_world_cam[frame]
         directions = map_rays(self.shot.K, width, height) @ T[:3, :3].T
         face, depth = (x.reshape(height, width) for x in self.cast(T[:3, 3], directions.reshape(-1, 3))[:2])
-        flat, exact = (face >= 0) & (face < 12) & (len(self.levels) > 0), np.log(depth.clip(max=60)).astype(np.float32)
+        flat = (face >= 0) & (face < 12) & (len(self.levels) > 0)  # the floor is the first box
+        exact = np.log(depth.clip(max=60)).astype(np.float32)
         error = self.errors.depths[self.rng.integers(len(self.errors.depths))]
         spoilt = cv2.GaussianBlur(exact, (0, 0), 0.7) + self.wrongness * resize_like(error, exact)
         points = T[:3, 3] + directions * np.exp(np.where(flat, exact, spoilt))[..., None]

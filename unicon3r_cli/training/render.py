@@ -31,6 +31,15 @@ class Truth:
     person_depth: Array
     """`FAR` where nobody is seen."""
 
+    @property
+    def person(self) -> Array:
+        return self.person_depth < FAR
+
+    @property
+    def seen_depth(self) -> Array:
+        """Of the scene with its people."""
+        return np.minimum(self.depth, self.person_depth)
+
 
 class Lighting:
     """One lamp or the sun, light from all around, and the sky. It stays the same through a video."""
@@ -45,7 +54,8 @@ class Lighting:
         self.spread = unit(rng.normal(size=(TILE**2, 3))).astype(np.float32)
         self.brightest = unit(rng.normal([0, 1, 0], 0.7)).astype(np.float32)
         self.power, self.roughness, self.haze, self.sky = u(0, 2.5), u(0.01, 0.1), u(200, 2000), u(0.6, 1.3)
-        noise = sum(cv2.resize(rng.normal(size=(n, n)), (128, 128), interpolation=2) / n**0.5 for n in (6, 16, 45))
+        octaves = ((n, rng.normal(size=(n, n))) for n in (6, 16, 45))
+        noise = sum(cv2.resize(grid, (128, 128), interpolation=cv2.INTER_CUBIC) / n**0.5 for n, grid in octaves)
         self.clouds = np.asarray(noise * u(0, 1) + u(0, 1.4), np.float32)
 
     def sky_along(self, directions: Array) -> Array:

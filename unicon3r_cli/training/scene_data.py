@@ -51,12 +51,8 @@ def _along_a_walk(textures: Textures, rng: np.random.Generator) -> Iterator[Setu
     video = Walk(seed, rng.random() < 0.55, stairs, distance, metres=8, fps=3).video(textures)
     for frame in rng.permutation(len(video.take.time)):
         turn = rigid(to_matrix(rng.normal(0, [0.12, 0.2, 0.04])), np.zeros(3))
-        yield (
-            video.renderer(frame),
-            video.lighting.room,
-            rng.lognormal(-0.33, 0.2),
-            video.shot.T_world_cam[frame] @ turn,
-        )
+        focal = rng.lognormal(-0.33, 0.2)
+        yield video.renderer(frame), video.lighting.room, focal, video.shot.T_world_cam[frame] @ turn
 
 
 def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterator[View]:
@@ -68,7 +64,7 @@ def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterat
         for renderer, room, focal, T_world_cam in setups:
             K = pinhole(focal * np.hypot(width, height), width, height)
             truth = renderer.truth(K, T_world_cam, columns * CELLS, rows * CELLS)
-            nearest = np.percentile(np.minimum(truth.depth, truth.person_depth), 8)
+            nearest = np.percentile(truth.seen_depth, 8)
             if (
                 nearest > 0.5 * focal / 0.75
                 and np.mean(truth.depth == FAR) < 0.7

@@ -157,7 +157,8 @@ def _schedule(keys: list[Key], frames: int, rng: np.random.Generator) -> Array:
 def _fidgets(bearing: Array, rng: np.random.Generator) -> Array:
     """(T, 22, 3, 3) turns of the head, the spine, and the arms where (T) they bear no weight."""
     noise = gaussian_filter1d(rng.normal(size=(len(bearing) + 40, BODY_JOINTS, 3)), rng.uniform(3, 9), axis=0)[20:-20]
-    amounts, arms = np.full((len(bearing), BODY_JOINTS, 1), 0.015), MOVED_BY[:, [16, 17]].any(1)
+    arms = MOVED_BY[:, [JOINT[f"{side}_shoulder"] for side in SIDES]].any(1)
+    amounts = np.full((len(bearing), BODY_JOINTS, 1), 0.015)
     amounts[:, [JOINT["neck"], JOINT["head"]]] = 0.12
     amounts[:, arms] += rng.uniform(0.03, 0.3) * gaussian_filter1d(1.0 - bearing, 3)[:, None, None] ** 3
     return to_matrix(noise / noise.std() * amounts)
@@ -167,10 +168,8 @@ def act(name: str, seconds: float, rng: np.random.Generator) -> Take:
     body, shape, keys = default_body(), random_shape(rng), ACTS[name](rng.uniform)
     if rng.random() < 0.5:
         keys = [key.mirrored() for key in keys]
-    spread, places = (
-        rng.uniform([0.3 if name == "dip" else 0.1, 0], [0.4, 0.3]),
-        _schedule(keys, round(seconds * FPS), rng),
-    )
+    spread = rng.uniform([0.3 if name == "dip" else 0.1, 0], [0.4, 0.3])
+    places = _schedule(keys, round(seconds * FPS), rng)
     shares = gaussian_filter1d((1 - abs(places[:, None] - np.arange(len(keys)))).clip(0), 1.5, axis=0)
 
     def part(names: str) -> Array:

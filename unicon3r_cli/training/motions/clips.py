@@ -48,8 +48,11 @@ class Clip:
 def find_clips(folder: Path, split: str) -> list[Path]:
     """The `train`, `val` or `test` clips: by the folder's `index.tsv`, or else 8, 1 and 1 in ten, by name."""
     if (index := folder / "index.tsv").exists():
-        with index.open(encoding="utf-8-sig") as file:
-            rows = [row for row in csv.DictReader(file, delimiter="\t") if "glitch" not in row["flags"]]
+        with index.open(encoding="utf-8-sig", errors="replace") as file:
+            table = csv.DictReader(file, delimiter="\t", restval="")  # editors drop the tab before an empty last cell
+            if not {"clip", "split", "flags"} <= set(table.fieldnames or ()):
+                raise Unicon3rError(f"{index} needs the columns clip, split and flags, with tabs between them")
+            rows = [row for row in table if "glitch" not in row["flags"]]
         return [folder / "clips" / f"{row['clip']}.npz" for row in rows if row["split"] == split]
     paths = [p for p in folder.rglob("[!.]*") if p.suffix.lower() in (".npz", ".bvh")]
     # AMASS keeps each subject's shape beside their motions.
@@ -69,7 +72,7 @@ def read_clip(path: Path) -> Clip:
                 return _read_amass(stored)
             local, fps = to_matrix(stored["rot"]), float(stored["fps"])
             return _retarget(stored["names"].tolist(), stored["parents"], stored["offsets"], local, stored["root"], fps)
-    except (KeyError, IndexError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (KeyError, IndexError, ValueError, ZeroDivisionError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise Unicon3rError(f"cannot read the motion in {path}: {error}") from error
 
 

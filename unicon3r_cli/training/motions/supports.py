@@ -13,7 +13,7 @@ DEEPEST = 0.04
 """How far flesh may sink into a block."""
 
 
-def facing(motion: Motion, frames: Array) -> Array:
+def _facing(motion: Motion, frames: Array) -> Array:
     """The level axes, left, up and forward, of a body in these frames."""
     x, _, z = motion.rotations[frames, 0, :, 0].mean(0)
     return turn(Y, np.arctan2(-z, x))
@@ -24,7 +24,7 @@ def support(motion: Motion, frames: Array, part: Array, kind: str, rng: np.rando
 
     It is the largest of a few tries that the body never enters, and nothing if there is none.
     """
-    R, u = facing(motion, frames), rng.uniform
+    R, u = _facing(motion, frames), rng.uniform
     axis, sign = (1, -1) if kind == "under" else (2, -1 if kind == "behind" else 1)
     points = motion.vertices[frames][:, part] @ R
     depths = sign * points[..., axis]

@@ -48,20 +48,20 @@ class Motion:
 
     def moved(self, shifts: Array) -> "Motion":
         moved = Motion(self.pose, self.translation + shifts, self.shape)
-        vars(moved)["vertices"] = self.vertices + shifts[..., None, :]
+        vars(moved)["vertices"] = self.vertices + shifts[..., None, :]  # fills the cache, which saves skinning again
         return moved
 
     def mirrored(self) -> "Motion":
         """Across x = 0."""
         return Motion(self.pose[:, OTHER_JOINT] * [1, -1, -1], self.translation * [-1, 1, 1], self.shape)
 
-    def held(self, contact: Array, floor: float = 0.0) -> "Motion":
+    def held(self, contact: Array) -> "Motion":
         """With the (T, V) touching vertices kept still, and on the floor if they are near it."""
         hold = Hold(default_body(), self.shape, 4.0, limb_leash=0.2)
         frames = zip(self.rotations, self.joints[:, 0], contact)
         for _ in range(3):  # settle into the first frame
-            hold(self.rotations[0], self.joints[0, 0], contact[0], 1 / FPS, Y, floor, 0 * Y)
-        rotations, pelvis, vertices = map(np.array, zip(*(hold(*frame, 1 / FPS, Y, floor, 0 * Y) for frame in frames)))
+            hold(self.rotations[0], self.joints[0, 0], contact[0], 1 / FPS, Y, 0.0, 0 * Y)
+        rotations, pelvis, vertices = map(np.array, zip(*(hold(*frame, 1 / FPS, Y, 0.0, 0 * Y) for frame in frames)))
         held = Motion.of(rotations, pelvis, self.shape)
         vars(held)["vertices"] = vertices
         return held

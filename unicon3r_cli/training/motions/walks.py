@@ -8,10 +8,13 @@ from unicon3r_cli.training.motions.gait import walk
 from unicon3r_cli.training.motions.take import FPS, Block, Take, X, random_shape, turn
 from unicon3r_cli.training.sets.stairs import Flight
 
+STRIDES = 39
+"""A way has this many on each side of its middle, or of its flight."""
+
 
 def winding_way(flight: Flight | None, rng: np.random.Generator) -> Array:
     """(N, 3) footholds along +Z, winding a little, with one on each step of a flight that starts at the origin."""
-    stride, strides = rng.uniform(0.56, 0.68), np.arange(1, 40)
+    stride, strides = rng.uniform(0.56, 0.68), np.arange(1, STRIDES + 1)
     treads = (np.arange(flight.steps) + 0.5) * flight.run if flight else np.zeros(1)
     z = np.r_[treads[0] - stride * strides[::-1] + 0.15 * bool(flight), treads, treads[-1] + stride * strides]
     x = (0.25 if flight else rng.uniform(0.3, 1.0)) * np.sin(z / rng.uniform(2, 4) + rng.uniform(0, 6.3))
@@ -39,7 +42,7 @@ def stroll(kind: str, seconds: float, rng: np.random.Generator) -> Take:
         R = turn(X, -pitch)
         blocks = [Block(rigid(R, R @ [0, -2, 9]), np.array([5.0, 4, 18]))]
     steps = u(1.3, 1.9) * (np.arange(round(seconds * FPS)) / FPS - seconds / 2)
-    middle = 39 + (flight.steps / 2 if flight else 0.7 * steps[-1])
+    middle = STRIDES + (flight.steps / 2 if flight else 0.7 * steps[-1])
     steps += middle if sense > 0 else len(way) - 1 - middle
     way = way[::sense]
     motion = walk(default_body(), random_shape(rng), way, steps, rng, -sense * pitch * (way[:, 1] > 0))

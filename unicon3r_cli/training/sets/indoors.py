@@ -21,9 +21,8 @@ USES: tuple[tuple[list[Prop], list[Prop]], ...] = (
 
 def room_size(rng: np.random.Generator) -> Array:
     """Width, height and depth of a room, a hall or a corridor."""
-    low, high = [((3, 2.4, 3), (7, 3.2, 8)), ((8, 3, 8), (20, 7, 20)), ((1.6, 2.4, 8), (3, 3, 25))][
-        rng.choice(3, p=[0.78, 0.13, 0.09])
-    ]
+    ranges = [((3, 2.4, 3), (7, 3.2, 8)), ((8, 3, 8), (20, 7, 20)), ((1.6, 2.4, 8), (3, 3, 25))]
+    low, high = ranges[rng.choice(3, p=[0.78, 0.13, 0.09])]
     return rng.uniform(low, high)
 
 

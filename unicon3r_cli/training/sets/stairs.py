@@ -35,13 +35,8 @@ class Flight:
             base = (0, (step + 1) * self.rise - 0.03, front + self.run / 2 - 0.01)
             s.solid("box", (self.width + 0.004, 0.03, self.run), tread, base)
         if self.landing > 5:  # another storey
-            floor = replace(look, label=GROUND)
-            s.solid(
-                "box",
-                (self.width, 0.002, self.landing - self.run),
-                floor,
-                (0, top - 0.002, (last + self.run + end) / 2),
-            )
+            size, base = (self.width, 0.002, self.landing - self.run), (0, top - 0.002, (last + self.run + end) / 2)
+            s.solid("box", size, replace(look, label=GROUND), base)
         metal, spacing = s.metal(), s.pick(0.13, 0.9)
         for x in (-self.width / 2 + 0.04, self.width / 2 - 0.04):
             if (kind := u()) < 0.5:
