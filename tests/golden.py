@@ -6,6 +6,7 @@ python tests/golden.py GOLDEN.npz [DEVICE]
 import json
 import math
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -33,8 +34,10 @@ def drawn(key, shape):
 
 def seeded(key, shape):
     r = drawn(key, shape)
-    if key.endswith(".bias") or len(shape) == 1:
-        return 0.2 * r if key.endswith(".bias") else 1 + 0.4 * r
+    if key.endswith(".bias"):
+        return 0.2 * r
+    if len(shape) == 1:
+        return 1 + 0.4 * r
     if not key.endswith(".weight") or key == "register_tokens.weight":
         return 2 * r
     gain = 1.25 if key.split(".")[-2] in ("qkv", "projq", "projk") else 0.25 if key.endswith(".head.4.weight") else 1
@@ -85,10 +88,8 @@ class Golden:
             scene, cells = images.scene_input(torch.from_numpy(picture[None])), step.encoded.found.nonzero()
             people, (points, confidence) = model.network.prompts(step.encoded, cells), step.pointmap
             rotations, shapes, heads = (x.cpu().numpy() for x in step.bodies)
-            poses, place = (
-                to_axis_angle(rotations) if len(ids) else np.zeros((0, 55, 3)),
-                step.T_state_cam.cpu().numpy(),
-            )
+            poses = to_axis_angle(rotations) if len(ids) else np.zeros((0, 55, 3))
+            place = step.T_state_cam.cpu().numpy()
             turn = to_axis_angle(place[:3, :3])
             meshes = [
                 body.vertices(pose, head - body.joints(pose, np.zeros(3), shape)[JOINT["head"]], shape)
@@ -135,8 +136,6 @@ class Golden:
 
 
 if __name__ == "__main__":
-    import tempfile
-
     golden, worst = Golden(Path(sys.argv[1])), []
     with tempfile.TemporaryDirectory() as folder:
         noise_body = write_noise_body(Path(folder) / "body.npz")

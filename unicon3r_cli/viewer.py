@@ -44,21 +44,24 @@ class Viewer:
     def __init__(self, result: Result, host: str, port: int) -> None:
         self.result, self.body, self.server = result, result.body, _serve(host, port)
         self.address = f"http://{f'[{host}]' if ':' in host else host}:{self.server.get_port()}"
-        self.times, gui, scene = result.time - result.time[0], self.server.gui, self.server.scene
+        self.times, gui = result.time - result.time[0], self.server.gui
         self.playing = gui.add_checkbox("Play", len(self.times) > 1)
         self.frame = gui.add_slider("Frame", 0, max(len(self.times) - 1, 1), 1, 0)
         self.speed = gui.add_slider("Speed", 0.1, 2.0, 0.1, 1.0)
         self.follow = gui.add_dropdown("Follow", [NOBODY, *(f"person {person}" for person in result.people)])
         self.shown = {name: gui.add_checkbox(name, True) for name in ("Scene", "Contact", "Camera")}
         self.status = gui.add_markdown("")
+        self.meshes: dict[int, viser.MeshHandle] = {}
+        self._add_scene()
 
+    def _add_scene(self) -> None:
+        result, scene = self.result, self.server.scene
         scene.set_up_direction("+y")
-        side, (width, height) = side_view(result, 960, 540).T_world_cam, result.image_size
         middle = result.joints[:, 0] if len(result.person) else np.r_[result.scene_points, np.zeros((1, 3))]
-        self.server.initial_camera.position, self.server.initial_camera.look_at = side[:3, 3], np.median(middle, 0)
-        spacing = (
-            np.median(np.linalg.norm(result.scene_axes[:, 0].astype(float), axis=1)) if len(result.scene_axes) else 1
-        )
+        self.server.initial_camera.position = side_view(result, 960, 540).T_world_cam[:3, 3]
+        self.server.initial_camera.look_at = np.median(middle, 0)
+        spacings = np.linalg.norm(result.scene_axes[:, 0].astype(float), axis=1)
+        spacing = np.median(spacings) if len(spacings) else 1
         self.clouds = {
             shot.shot[0]: scene.add_point_cloud(
                 f"/scene/{shot.shot[0]}",
@@ -69,17 +72,13 @@ class Viewer:
             )
             for shot in result.shots()
         }
-        fov, path, orange = (
-            2 * np.arctan(height / 2 / result.intrinsics[0, 1, 1]),
-            result.T_world_cam[:, :3, 3],
-            colors.CAMERA,
-        )
-        self.camera = scene.add_camera_frustum("/camera", fov, width / height, scale=0.25, color=orange.tolist())
-        self.path = scene.add_line_segments("/path", np.stack([path[:-1], path[1:]], 1), orange)
+        width, height = result.image_size
+        fov, path = 2 * np.arctan(height / 2 / result.intrinsics[0, 1, 1]), result.T_world_cam[:, :3, 3]
+        self.camera = scene.add_camera_frustum("/camera", fov, width / height, scale=0.25, color=colors.CAMERA.tolist())
+        self.path = scene.add_line_segments("/path", np.stack([path[:-1], path[1:]], 1), colors.CAMERA)
         self.contact = scene.add_point_cloud(
             "/contact", np.zeros((0, 3)), colors.CONTACT, point_size=0.03, precision="float32"
         )
-        self.meshes: dict[int, viser.MeshHandle] = {}
 
     def play(self) -> None:
         clock, then, drawn = 0.0, time.monotonic(), None

@@ -12,6 +12,7 @@ from unicon3r_cli.models.human3r.config import Config, needed_shapes
 from unicon3r_cli.models.layers import Weights
 
 PARTS = 7
+"""Conversion to bfloat16 takes a checkpoint in this many parts, so that it is never all in memory twice."""
 _CLASSES = (
     *("omegaconf.dictconfig.DictConfig", "omegaconf.listconfig.ListConfig"),
     *(f"omegaconf.nodes.{kind}Node" for kind in ("Any", "String", "Integer", "Float", "Boolean")),

@@ -39,7 +39,10 @@ class Config:
             raise ValueError(str(error)) from error
         odd = [name for name, only in _ONLY.items() if name in values and ast.unparse(values[name]) != only]
         odd += [f.name for f in fields(cls) if type(getattr(config, f.name)) is not f.type]
-        if odd := odd or ["backbone"] * (config.backbone not in BACKBONES) + ["pos_embed"] * (not config.rope_base):
+        if not odd:
+            known = {"backbone": config.backbone in BACKBONES, "pos_embed": config.rope_base != 0}
+            odd = [name for name in known if not known[name]]
+        if odd:
             raise ValueError(f"its {' and '.join(odd)} is not one that we run")
         return config
 

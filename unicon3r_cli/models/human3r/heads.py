@@ -81,9 +81,9 @@ def points(w: Weights, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         x = w.conv(f"{name}.0", tokens[None].permute(0, 3, 1, 2))
         if index < 2:
             x = F.conv_transpose2d(x, w[f"{name}.1.weight"], w[f"{name}.1.bias"], 4 >> index)
-        levels.append(
-            w.conv(f"{at}.scratch.layer{index + 1}_rn", w.conv(f"{name}.1", x, 2, 1) if index == 3 else x, 1, 1)
-        )
+        elif index == 3:
+            x = w.conv(f"{name}.1", x, 2, 1)
+        levels.append(w.conv(f"{at}.scratch.layer{index + 1}_rn", x, 1, 1))
     y = levels[3]
     for level in (4, 3, 2, 1):
         name, x = f"{at}.scratch.refinenet{level}", levels[level - 1]

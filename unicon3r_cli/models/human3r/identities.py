@@ -22,7 +22,8 @@ class Identities:
                 if plan[old].argmax() == new and plan[old, new] > MIN_MATCH:
                     ids[new], kept[old] = self.ids[old], False
         count = np.count_nonzero(ids < 0)
-        ids[ids < 0], self.started = self.started + np.arange(count), self.started + int(count)
+        ids[ids < 0] = self.started + np.arange(count)
+        self.started += int(count)
         self.tokens, self.ids = np.r_[tokens, self.tokens[kept]][:REMEMBERED], np.r_[ids, self.ids[kept]][:REMEMBERED]
         return ids
 

@@ -81,7 +81,8 @@ def _batches(frames: Iterator[Frame], size: int) -> Iterator[list[Frame]]:
         try:
             batch.extend(islice(frames, size))
         except CutShort:
-            yield from [batch] * bool(batch)
+            if batch:
+                yield batch
             raise
         if not batch:
             return

@@ -62,11 +62,9 @@ class Network:
         self.config, self.device, self.bfloat16 = config, device, bfloat16
         self.w = Weights({name: tensor.to(device) for name, tensor in tensors.items()}, 1e-6, bfloat16)
         self.dinov2 = Dinov2(self.w, HUMAN, 0.1)
-        self._encode, self.decode, self.points = (
-            captured(self._encoders),
-            captured(self._decoders),
-            captured(self._points),
-        )
+        self._encode = captured(self._encoders)
+        self.decode = captured(self._decoders)
+        self.points = captured(self._points)
 
     @classmethod
     def stored(cls, path: Path, device: str, bfloat16: bool) -> "Network":
@@ -88,7 +86,8 @@ class Network:
         for index in range(config.enc_depth):
             x = encoder_block(w, f"enc_blocks.{index}", x, config.enc_num_heads, table)
 
-        (human,) = deque(self.dinov2.layers(human_input(scene, config.mhmr_img_res), BACKBONES[config.backbone][1]), 1)
+        layers = self.dinov2.layers(human_input(scene, config.mhmr_img_res), BACKBONES[config.backbone][1])
+        (human,) = deque(layers, maxlen=1)  # only the last is kept in memory
         human = w.norm(f"{HUMAN}norm", human[:, 1:]).unflatten(1, (config.mhmr_img_res // PATCH, -1))
         scores = heads.chance(heads.two_layers(w, "mlp_classif", human, F.relu)[..., 0])
         found = (scores >= MIN_SCORE) & (scores == F.max_pool2d(scores, 3, 1, 1))
@@ -131,18 +130,19 @@ class Network:
         across = 2 * math.ceil(math.isqrt(config.state_size) / 2)
         positions = torch.cat([patches.new_full((1, 2), -1), _grid(rows, columns, x.device), patches])
         state_positions = _grid(across + 2, across, x.device)[: config.state_size]
-        (n, ours, theirs), (m, states_ours, states_theirs) = (
-            (count, *(rotary_table(p, x.shape[-1] // count, config.rope_base) for p in pair))
-            for count, pair in (
-                (config.dec_num_heads, (positions, state_positions)),
-                (config.state_dec_num_heads, (state_positions, positions)),
-            )
-        )
+
+        def attention(count: int, ours: Tensor, theirs: Tensor) -> tuple[Any, ...]:
+            """The number of heads, and the rotary tables of a decoder's own tokens and of those that it reads."""
+            return count, *(rotary_table(p, config.dec_embed_dim // count, config.rope_base) for p in (ours, theirs))
+
+        of_frame = attention(config.dec_num_heads, positions, state_positions)
+        of_state = attention(config.state_dec_num_heads, state_positions, positions)
         new, logits, maps = state, [], []
         for index in range(config.dec_depth):
+            # Each decoder reads the other's tokens from before this layer.
             (new, logit), (x, _) = (
-                _recomputed(decoder_block, w, f"dec_blocks_state.{index}", new, x, m, states_ours, states_theirs),
-                _recomputed(decoder_block, w, f"dec_blocks.{index}", x, new, n, ours, theirs),
+                _recomputed(decoder_block, w, f"dec_blocks_state.{index}", new, x, *of_state),
+                _recomputed(decoder_block, w, f"dec_blocks.{index}", x, new, *of_frame),
             )
             logits.append(logit)
             maps += [x] * [config.dec_depth // 2, 3 * config.dec_depth // 4].count(index + 1)

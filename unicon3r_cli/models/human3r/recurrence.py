@@ -57,13 +57,15 @@ class Recurrence:
             if adapter is not None and len(prompts):
                 contact = adapter.prompt(people, network.embedded(encoded.scene), self.state, self.past)
                 prompts, patches = torch.cat([prompts, contact]), torch.cat([patches, patches])
-            self.state, self.poses, T, tokens, *maps = network.decode(
+            self.state, self.poses, T_state_cam, tokens, *maps = network.decode(
                 encoded.scene, prompts, patches, self.state, self.poses, self.fresh, self.ttt3r
             )
-            human, contact, self.fresh = tokens[: len(people.tokens)], tokens[len(people.tokens) :], False
+            self.fresh = False
+            human, contact = tokens[: len(people.tokens)], tokens[len(people.tokens) :]
             if adapter is None:
-                return Step(network, encoded, maps, T, human, torch.cat([human, people.prior], 1))
+                return Step(network, encoded, maps, T_state_cam, human, torch.cat([human, people.prior], 1))
             latent, logits = adapter.pathway.read(human, contact, people.prior)
-        step = Step(network, encoded, maps, T, human, latent, logits.float())
-        self.past = Past((step.pointmap[0] @ T[:3, :3].T + T[:3, 3]).detach(), people.pixels, contact)
+        step = Step(network, encoded, maps, T_state_cam, human, latent, logits.float())
+        points_state = step.pointmap[0] @ T_state_cam[:3, :3].T + T_state_cam[:3, 3]
+        self.past = Past(points_state.detach(), people.pixels, contact)
         return step
