@@ -19,8 +19,6 @@ from unicon3r_cli.media.frames import Source
 from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.training import motion
-from unicon3r_cli.training.motions.clips import find_clips
-from unicon3r_cli.training.sets.textures import Textures
 from unicon3r_cli.world.hold import Hold
 
 SWITCHES = ("contact", "context", "geometry", "momentum", "refinement")
@@ -55,9 +53,7 @@ def observed(videos):
 
 def main(run, steps):
     recipe = motion.Recipe(**json.loads((run / "recipe.json").read_text()))
-    captured, textures = find_clips(Path(recipe.mocap), "test") if recipe.mocap else [], Textures()
-    count = len(synthetic.KINDS) + synthetic.CAPTURED * bool(captured)
-    videos = [synthetic.clip(number, captured, textures) for number in range(count)]
+    videos = [clip() for clip in synthetic.clips(Path(recipe.mocap) if recipe.mocap else None)]
     evidence = observed(videos)
     print("| Variant |", *(f"{measures.MEASURES[name]} |" for name in COLUMNS), "Validation: across, further, mm |")
     for name, pipeline, errors in trained(run, recipe, steps):

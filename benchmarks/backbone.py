@@ -12,15 +12,13 @@ from unicon3r_cli.evaluation import backbone, measures, synthetic
 from unicon3r_cli.models.human3r.observer import Observer
 from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
-from unicon3r_cli.training.motions.clips import find_clips
-from unicon3r_cli.training.sets.textures import Textures
 
 if __name__ == "__main__":
-    captured, textures = [path for root in sys.argv[1:] for path in find_clips(Path(root), "test")], Textures()
+    clips = synthetic.clips(Path(sys.argv[1]) if len(sys.argv) > 1 else None)
     pipelines = {contact: Pipeline(model="human3r-672s", contact=contact) for contact in (False, True)}
     scores = {contact: [] for contact in pipelines}
-    for number in range(len(synthetic.KINDS) + synthetic.CAPTURED * bool(captured)):
-        video = synthetic.clip(number, captured, textures)
+    for number, clip in enumerate(clips):
+        video = clip()
         predictions = list(backbone.predictions(video, np.random.default_rng(number)))
         for contact, pipeline in pipelines.items():
             evidence = map(Observer(None, None, contact), predictions)

@@ -46,12 +46,9 @@ def write(path):
 def best_rate(device, dtype):
     x, w = (torch.randn(shape, device=device, dtype=dtype) for shape in ((1, 4096, 1, 1024), (4096, 1024)))
     routes = (lambda: F.linear(x, w), lambda: F.conv2d(x.permute(0, 3, 1, 2), w[..., None, None]))
-    return (
-        2
-        * x.numel()
-        * len(w)
-        / min(min(repeat(lambda r=r: r()[0, 0, 0, 0].item(), number=1, repeat=2)) for r in routes)
-    )
+    # Reading a value back waits for a GPU to finish.
+    seconds = min(min(repeat(lambda r=route: r()[0, 0, 0, 0].item(), number=1, repeat=2)) for route in routes)
+    return 2 * x.numel() * len(w) / seconds
 
 
 def attention(query, key, *_, **__):
@@ -71,7 +68,8 @@ def measure(path, device, precision):
         next(steps).get_maps()
         times.append(time.perf_counter() - began)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
-        rates += [best_rate(device, dtype)] if device == "cpu" or not rates else []
+        if device == "cpu" or not rates:
+            rates.append(best_rate(device, dtype))
     seconds, rate = np.mean(times[count // 5 :]), max(rates)
     row = f"| {precision} | {loaded:.1f} | {seconds:.3g} | {peaks[1]:.2f}, {peaks[-1]:.2f} | {rate / 1e9:.0f} |"
     if device == "cpu":
@@ -82,12 +80,18 @@ def measure(path, device, precision):
     print(row)
 
 
-if __name__ == "__main__":
-    folder, variant, device, job = [*sys.argv[1:], *[None, "672S", "cpu", None][len(sys.argv) - 1 :]]
+def main(folder, variant="672S", device="cpu", job=None):
     path = Path(folder) / f"human3r_{variant}.pth"
-    if job:
-        write(path) if job == "write" else measure(path, device, job)
+    if job == "write":
+        write(path)
+    elif job:
+        measure(path, device, job)
     else:
+        path.parent.mkdir(parents=True, exist_ok=True)
         print("| Precision | Load, s | Frame, s | Peak GB, early and late | Best GFLOP/s | GFLOP | Share of the best |")
-        for job in ["write"] * (not path.exists()) + ["fp32", "bf16"]:
+        for job in ("fp32", "bf16") if path.exists() else ("write", "fp32", "bf16"):
             subprocess.run([sys.executable, __file__, folder, variant, device, job], check=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -11,6 +11,7 @@ import unicon3r_cli
 
 RADIUS = 0.1
 result = unicon3r_cli.load(sys.argv[1])
+# A frame in which somebody stands firmly, and low down.
 heights = np.where(result.part_contact.max(1) > 0.9, result.joints[:, :, 1].min(1), np.inf)
 row = np.argsort(heights)[np.isfinite(heights).sum() // 8]
 sole, (x, _, z) = result.mesh(row)[:, 1].min(), result.joints[row, 0]

@@ -8,18 +8,17 @@ from scipy.cluster.vq import kmeans2
 from scipy.special import softmax
 
 from unicon3r_cli.body.postures import Postures
-from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, mirrored
+from unicon3r_cli.body.skeleton import BODY_JOINTS, OTHER_JOINT
 from unicon3r_cli.geometry import to_axis_angle
 from unicon3r_cli.training.motions.clips import find_clips, read_clip
 
 COMPONENTS, EVERY, FLOOR_RADIANS = 12, 6, 0.06
-NAMES = JOINT_NAMES[:BODY_JOINTS]
 
 
 def main(folder: Path, out: Path) -> None:
     clips = find_clips(folder, "train")
     poses = np.concatenate([to_axis_angle(read_clip(path).rotations[::EVERY, 1:]) for path in clips])
-    other_side = [JOINT[mirrored(name)] - 1 for name in NAMES[1:]]
+    other_side = OTHER_JOINT[1:BODY_JOINTS] - 1
     poses = np.r_[poses, poses[:, other_side] * [1, -1, -1]].reshape(-1, 63)
     shares = np.eye(COMPONENTS)[kmeans2(poses, COMPONENTS, minit="++", seed=0)[1]]
     for _ in range(20):

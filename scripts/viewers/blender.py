@@ -51,6 +51,7 @@ scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES"
 scene.render.resolution_x, scene.render.resolution_y = 960, 540
 scene.view_settings.view_transform = "Standard"
 seek(job["times"][2])
-for name, scene.camera in (("camera", own), ("side", side)):
+for name, camera in (("camera", own), ("side", side)):
+    scene.camera = camera
     scene.render.filepath = f"{job['out']}/blender_{name}.png"
     bpy.ops.render.render(write_still=True)

@@ -40,9 +40,8 @@ def main(glb: Path, npz: Path, out: Path) -> None:
     subprocess.run([*blender, here / "blender.py", "--", out / "job.json"], check=True, stdout=subprocess.DEVNULL)
 
     heads = [[bones[name] for name in result.joint_names] for bones in json.loads((out / "bvh.json").read_text())]
-    print(
-        f"blender, BVH: at most {1000 * (bvh_miss := np.linalg.norm(heads - first.joints[rows], axis=-1).max()):.3f} mm"
-    )
+    bvh_miss = np.linalg.norm(heads - first.joints[rows], axis=-1).max()
+    print(f"blender, BVH: at most {1000 * bvh_miss:.3f} mm")
     for viewer in ("three", "blender"):
         worst = 0.0
         for frame, meshes in zip(frames, json.loads((out / f"{viewer}.json").read_text()), strict=True):

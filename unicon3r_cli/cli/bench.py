@@ -59,8 +59,10 @@ def bench(
     settings = {name: value for name, value in locals().items() if name not in ("limit", "as_json")}
     if dataset in SOURCES and (root is None or not any(root.glob("*"))):
         _say_how_to_get(dataset, root)
-    if (root is None and dataset == "folder") or (root is not None and not root.is_dir()):
-        raise UsageError("--root must be a folder" + f", and {root} is not" * (root is not None))
+    if root is None and dataset == "folder":
+        raise UsageError("--root must be a folder")
+    if root is not None and not root.is_dir():
+        raise UsageError(f"--root must be a folder, and {root} is not")
     if protocol != "static" and dataset != "rich":
         raise UsageError("only RICH has a choice of --protocol")
     if dataset == "synthetic":
@@ -82,11 +84,9 @@ def bench(
 
 def _say_how_to_get(dataset: str, root: Path | None) -> None:
     site, archives, layout = SOURCES[dataset]
-    models = "SMPL (smpl.is.tue.mpg.de)" + " and SMPL-X (smpl-x.is.tue.mpg.de)" * (dataset == "rich")
-    say(
-        f"error: {dataset} needs a registration, so we cannot fetch it" + f", and {root} holds nothing" * bool(root),
-        "red",
-    )
+    models = "SMPL (smpl.is.tue.mpg.de)" + (" and SMPL-X (smpl-x.is.tue.mpg.de)" if dataset == "rich" else "")
+    empty = f", and {root} holds nothing" if root else ""
+    say(f"error: {dataset} needs a registration, so we cannot fetch it{empty}", "red")
     say(f"1. Register at {site} and download {archives}.")
     say(f"2. Unpack them into one folder, so that it holds {layout}.")
     say(f"3. Register for {models}, and unpack the neutral, male and female models into another.")

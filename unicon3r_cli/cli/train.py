@@ -66,12 +66,8 @@ def motion(
     need_renderer()
     from unicon3r_cli.training.motion import Recipe, train
 
-    _run(
-        train,
-        out,
-        Recipe(takes, videos, steps, seed, _full(mocap), _full(textures), _full(start_from), _names(without)),
-        device,
-    )
+    recipe = Recipe(takes, videos, steps, seed, _full(mocap), _full(textures), _full(start_from), _names(without))
+    _run(train, out, recipe, device)
 
 
 @app.command()
@@ -98,14 +94,28 @@ def contact(
     """Train the contact pathway inside a frozen Human3R, for --checkpoint. Prints its held-out errors, as JSON."""
     if model == "compact" or Switch.contact in (without or []):
         raise UsageError("this trains contact inside a Human3R model; for the rest, see `unicon3r train motion`")
-    if (rich or bedlam) if synthetic else not (rich and bodies):
+    if (synthetic and (rich or bedlam)) or not (synthetic or (rich and bodies)):
         raise UsageError("give --rich and --bodies, with --bedlam if you have it; or else --synthetic")
     need_renderer()
     from unicon3r_cli.training.contact import Recipe, train
 
-    paths = _full(weights_dir), _full(rich), _full(bedlam), _full(bodies)
-    sizes = clips * synthetic, epochs, batch, accumulation, frames, side
-    recipe = Recipe(model, *paths, *sizes, learning_rate, seed, _full(start_from), _names(without))
+    recipe = Recipe(
+        model=model,
+        weights_dir=_full(weights_dir),
+        rich=_full(rich),
+        bedlam=_full(bedlam),
+        bodies=_full(bodies),
+        rendered=clips if synthetic else 0,
+        epochs=epochs,
+        batch=batch,
+        accumulation=accumulation,
+        frames=frames,
+        side=side,
+        learning_rate=learning_rate,
+        seed=seed,
+        start_from=_full(start_from),
+        without=_names(without),
+    )
     _run(train, out, recipe, device, f"--model {model} --checkpoint")
 
 

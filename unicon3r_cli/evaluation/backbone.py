@@ -10,7 +10,6 @@ from unicon3r_cli.evaluation.synthetic import SIZE
 from unicon3r_cli.geometry import map_rays, rigid, to_matrix
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.human3r.observer import Maps, Prediction
-from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.spoilt import estimates
 from unicon3r_cli.training.videos import Video
 
@@ -22,13 +21,13 @@ METRES, WARP, SHAKE = 0.5, 0.015, 0.002
 def predictions(video: Video, rng: np.random.Generator) -> Iterator[Prediction]:
     def maps(frame: int) -> Maps:
         truth = video.truth(frame, WIDTH, HEIGHT)
-        depth = np.minimum(truth.depth, truth.person_depth)
+        depth = truth.seen_depth
         warp = np.exp(cv2.resize(rng.normal(0, WARP, (4, 5)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC))
         points = map_rays(video.shot.K, WIDTH, HEIGHT) * (depth.clip(max=80) * warp)[..., None]
-        return Maps(points, np.where(depth < 80, 5.0, 1.0), 1.0 * (truth.person_depth < FAR))
+        return Maps(points, np.where(depth < 80, 5.0, 1.0), truth.person.astype(float))
 
     rgb, picture = (np.full((h, w, 3), 128, np.uint8) for w, h in (SIZE, (WIDTH, HEIGHT)))
     for frame, seen in enumerate(estimates(video.take, video.shot, METRES, rng)):
-        T = video.shot.T_world_cam[frame] @ rigid(to_matrix(rng.normal(0, SHAKE, 3)), rng.normal(0, SHAKE, 3))
+        T_world_cam = video.shot.T_world_cam[frame] @ rigid(to_matrix(rng.normal(0, SHAKE, 3)), rng.normal(0, SHAKE, 3))
         people = np.zeros(1, int), seen.rotations[None], seen.shape[None], seen.head_cam[None], None
-        yield (Prediction(Frame(video.take.time[frame], rgb), picture, T, *people, partial(maps, frame)))
+        yield Prediction(Frame(video.take.time[frame], rgb), picture, T_world_cam, *people, partial(maps, frame))

@@ -65,10 +65,8 @@ class Reference:
         return joined(scores)
 
     def _bodies(self, result: Result, joints: Array) -> list[Values]:
-        ours, fps = (
-            [JOINT[name] for name in self.names],
-            1 / np.median(np.diff(result.time) if len(result.time) > 1 else 1),
-        )
+        ours = [JOINT[name] for name in self.names]
+        fps = 1 / np.median(np.diff(result.time)) if len(result.time) > 1 else 1
         pixels = np.stack(
             [project(self.K, transform(invert(T), x)) for T, x in zip(self.T_world_cam, joints.swapaxes(0, 1))], 1
         )

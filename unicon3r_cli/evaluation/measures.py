@@ -45,11 +45,11 @@ MEASURES = {
     "fps": "Frames a second",
 }
 _WORLD, _LOCAL = ("wa_mpjpe_mm", "w_mpjpe_mm", "rte_percent", "pa_mpjpe_mm"), ("pve_mm", "mpjpe_mm", "pen_max_cm")
-_RICH: tuple[str, ...] = (*_WORLD, "precision", "contact_recall", "f1", "geodesic_cm")
-_RICH += ("collision_percent", "penetration_cm", "float_cm", "pen_max_cm", "slide_mm", "jitter")
+_CONTACT = ("precision", "contact_recall", "f1", "geodesic_cm")
+_PHYSICS = ("collision_percent", "penetration_cm", "float_cm", "pen_max_cm", "slide_mm", "jitter")
 _TABLES = {
     "rich": (
-        _RICH,
+        (*_WORLD, *_CONTACT, *_PHYSICS),
         (81.5, 129.8, 1.7, 37.6, 0.64, 0.80, 0.71, 14.98, 5.54, 1.59, 5.50, 17.54, 31.5, 221.4),
         (109.9, 184.0, 3.3, 48.6, 0.07, 0.13, 0.08, 76.10, 7.40, 6.40, 33.56, 216.97),
     ),
@@ -57,6 +57,7 @@ _TABLES = {
     "sloper4d": (_LOCAL, (152.9, 176.1, 120.3), (155.1, 179.1, 219.7)),
     "3dpw": (_LOCAL, (86.8, 72.5), (86.6, 72.8)),
 }
+"""The measures, then UniCon3R's figures and Human3R's. A row ends early where the paper gives no more."""
 PAPER = {
     dataset: {method: dict(zip(names, row)) for method, row in zip(("UniCon3R", "Human3R"), rows)}
     for dataset, (names, *rows) in _TABLES.items()
@@ -70,8 +71,9 @@ def pooled(scores: Sequence[Values]) -> dict[str, float]:
     for name in MEASURES:
         if found := [score[name] for score in scores if name in score]:
             if (values := np.concatenate(found)).ndim == 2:
-                figures |= {name: values[:, 0].sum() / values[:, 1].sum()} if values[:, 1].any() else {}
-            elif len(values) or name in ("float_cm", "penetration_cm"):
+                if values[:, 1].any():
+                    figures[name] = values[:, 0].sum() / values[:, 1].sum()
+            elif len(values) or name in ("float_cm", "penetration_cm"):  # zero, if no frame floats or sinks
                 figures[name] = values.sum() / max(len(values), 1)
     return {name: round(float(figure), 4) for name, figure in figures.items()}
 

@@ -59,7 +59,7 @@ def contact_scores(got: Array, want: Array) -> dict[str, Array]:
     hits, said, true = (got & want).sum(1), got.sum(1), want.sum(1)
     return {
         "precision": np.where(said, hits / said.clip(1), 1),
-        "recall": np.where(true | ~said.astype(bool), hits / true.clip(1), 1),
+        "recall": np.where((true > 0) | (said == 0), hits / true.clip(1), 1),
         "f1": 2 * hits / (said + true).clip(1),
     }
 

@@ -26,22 +26,20 @@ class Suite:
 
 
 def _synthetic(root: Path | None) -> Suite:
-    from unicon3r_cli.evaluation import synthetic
-    from unicon3r_cli.training.motions.clips import find_clips
-    from unicon3r_cli.training.sets.textures import Textures
+    from unicon3r_cli.evaluation import synthetic  # it needs the `train` extra
 
-    captured, textures = find_clips(root, "test") if root else [], Textures()
-    if root and not captured:
-        raise Unicon3rError(f"{root} has no motion in its test split, which is about one clip in ten")
+    clips = synthetic.clips(root)
 
     def case(number: int) -> Case:
-        video = synthetic.clip(number, captured, textures)
+        video = clips[number]()
         about = {"motion": video.take.name, "camera": ("fixed", "moving")[number % 2]}
         return synthetic.cached(video), partial(synthetic.score, video=video), about
 
-    cases = {f"{n:02d}": partial(case, n) for n in range(len(synthetic.KINDS) + synthetic.CAPTURED * bool(captured))}
-    protocol = "rendered clips of synthesised motion" + " and captured motion" * bool(captured)
-    return Suite(protocol, dict(cases), {"fixed": slice(0, None, 2), "moving": slice(1, None, 2)})
+    return Suite(
+        "rendered clips of synthesised motion" + (" and captured motion" if root else ""),
+        {f"{number:02d}": partial(case, number) for number in range(len(clips))},
+        {"fixed": slice(0, None, 2), "moving": slice(1, None, 2)},
+    )
 
 
 def _labelled(dataset: str, root: Path, bodies: Bodies, protocol: str) -> Suite:

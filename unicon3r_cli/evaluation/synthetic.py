@@ -1,6 +1,8 @@
 """The synthetic benchmark: seeded, rendered videos of motions and scenes that no training run can draw."""
 
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.spatial import KDTree
 from unicon3r_cli.body.licensed import nearest_vertices
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
+from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation import metrics
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, motion_values
@@ -16,6 +19,7 @@ from unicon3r_cli.geometry import Array, invert, project, transform
 from unicon3r_cli.models.downloads import cache_folder
 from unicon3r_cli.result import Result
 from unicon3r_cli.training.cameras import shoot
+from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.motions.repertoire import from_capture, synthesised
 from unicon3r_cli.training.sets.textures import Textures
 from unicon3r_cli.training.videos import Video, staged
@@ -33,9 +37,16 @@ SHORTEST_PATH = 2.0
 def clip(number: int, captured: list[Path], textures: Textures) -> Video:
     rng = np.random.default_rng([number, 4])
     take = synthesised(KINDS[number], SECONDS, rng) if number < len(KINDS) else from_capture(captured, SECONDS, rng)
-    return staged(
-        take, shoot(take, SIZE, number % 2 == 1, rng.uniform(0.5, 0.7), rng), rng.random() < 0.6, textures, rng
-    )
+    shot = shoot(take, SIZE, number % 2 == 1, rng.uniform(0.5, 0.7), rng)
+    return staged(take, shot, rng.random() < 0.6, textures, rng)
+
+
+def clips(mocap: Path | None) -> list[Callable[[], Video]]:
+    """What makes each of the benchmark's videos. Those of captured motion come last."""
+    captured, textures = find_clips(mocap, "test") if mocap else [], Textures()
+    if mocap and not captured:
+        raise Unicon3rError(f"{mocap} has no motion in its test split, which is about one clip in ten")
+    return [partial(clip, number, captured, textures) for number in range(len(KINDS) + (CAPTURED if mocap else 0))]
 
 
 def cached(video: Video) -> Path:
@@ -59,11 +70,8 @@ def _matched(result: Result, video: Video) -> tuple[Array, Array]:
 
 def score(result: Result, video: Video, by_order: bool = False) -> Values:
     """With `by_order`, the result holds the one person, who need not be where the picture shows them."""
-    take, body, (frames, rows) = (
-        video.take,
-        default_body(),
-        (result.frame, np.arange(len(result.frame))) if by_order else _matched(result, video),
-    )
+    take, body = video.take, default_body()
+    frames, rows = (result.frame, np.arange(len(result.frame))) if by_order else _matched(result, video)
     feet = np.r_[body.part("left_foot"), body.part("right_foot")]
     values = {
         "recall": np.isin(np.arange(len(take.time)), frames),
@@ -72,11 +80,8 @@ def score(result: Result, video: Video, by_order: bool = False) -> Values:
     if len(frames) < 4:
         return values
     nearest = nearest_vertices(result.body, body)
-    vertices, said, true = (
-        np.array([result.mesh(row)[nearest] for row in rows.tolist()]),
-        result.contact[rows][:, nearest] >= 128,
-        take.contact[frames],
-    )
+    vertices = np.array([result.mesh(row)[nearest] for row in rows.tolist()])
+    said, true = result.contact[rows][:, nearest] >= 128, take.contact[frames]
 
     touching, scene = true.any(1), KDTree(result.scene_points)
     values |= contact_values(said[touching], true[touching])

@@ -34,7 +34,8 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
     floors: dict[float, list[Array]] = {}
     ratios, shown = [], 0
     for frame in np.linspace(0, len(video.take.time) - 1, 10).astype(int):
-        truth = video.scene.truth(video.shot.K, T := video.shot.T_world_cam[frame], width, height)
+        T_world_cam = video.shot.T_world_cam[frame]
+        truth = video.scene.truth(video.shot.K, T_world_cam, width, height)
         points = transform(invert(result.T_world_cam[frame]), result.scene_points)
         (rows, columns), inside = pixel_index(project(result.intrinsics[frame], points) / 4, truth.depth.shape)
         seen = np.flatnonzero(inside & (points[:, 2] > 0) & (truth.depth[rows, columns] < NEAR))
@@ -45,9 +46,8 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
         # Points much further than the floor belong to whatever it hides.
         on_floor = cv2.erode(truth.ground.astype(np.uint8), np.ones((7, 7)))[cells] > 0
         on_floor &= points[seen, 2] < 1.25 * nearest[cells]
-        levels = (
-            transform(T, map_rays(video.shot.K, width, height) * truth.depth[..., None])[cells][:, 1] + 0.02
-        ) // 0.05
+        true_points = transform(T_world_cam, map_rays(video.shot.K, width, height) * truth.depth[..., None])
+        levels = (true_points[cells][:, 1] + 0.02) // 0.05
         for level in np.unique(levels[on_floor]):
             floors.setdefault(level, []).append(result.scene_points[seen[on_floor & (levels == level)], 1])
     heights, ratio = [np.concatenate(parts) for parts in floors.values()], np.concatenate(ratios)

@@ -18,6 +18,7 @@ class Bodies:
         self.folder = folder
         # Not too deep, since by default this is the data set's own folder.
         patterns = ("/".join(["*"] * depth) for depth in (4, 3, 2, 1))
+        # The brackets match npy, npz and pkl in one pass.
         paths = (path for pattern in patterns for path in folder.glob(f"{pattern}.[np][pk][zyl]"))
         self.files = {path.name.lower(): path for path in paths}
         self.body, self.hands = cache(self._body), cache(self._hands)

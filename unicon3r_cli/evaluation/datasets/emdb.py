@@ -19,11 +19,8 @@ def recordings(root: Path, bodies: Bodies, split: str) -> list["Emdb"]:
 
 class Emdb(Recording):
     def __init__(self, path: Path, bodies: Bodies) -> None:
-        stored, self.name, self.images = (
-            read_pickle(path),
-            path.stem.removesuffix("_data"),
-            needed(path.parent / "images"),
-        )
+        stored = read_pickle(path)
+        self.name, self.images = path.stem.removesuffix("_data"), needed(path.parent / "images")
         self.good = entry(stored, path, "good_frames_mask", -1) > 0
         self.body, count = bodies.body("smpl", entry(stored, path, "gender")), len(self.good)
         self.K = entry(stored, path, "camera/intrinsics", 3, 3)

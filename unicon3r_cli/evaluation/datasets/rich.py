@@ -55,6 +55,7 @@ class Rich(Recording):
         self.labels = needed(_folder(root, "bodies", "body", split) / self.sequence)
         self.contacts = _folder(root, "human_scene_contact", "hsc", split) / self.sequence
         self.capture = root / "scan_calibration" / self.sequence.partition("_")[0]
+        self.calibration_file = self.capture / "calibration" / f"{self.number:03d}.xml"
 
     @cached_property
     def paths(self) -> list[Path]:
@@ -89,7 +90,7 @@ class Rich(Recording):
 
     @cached_property
     def calibration(self) -> tuple[Array, Array]:
-        path = needed(self.capture / "calibration" / f"{self.number:03d}.xml")
+        path = needed(self.calibration_file)
         try:
             stored = {node.tag: node.findtext("data", "").split() for node in ElementTree.parse(path).getroot()}
         except ElementTree.ParseError as error:
@@ -100,7 +101,7 @@ class Rich(Recording):
 
     def check(self) -> int:
         if self.number != MOVING_CAMERA:
-            needed(self.capture / "calibration" / f"{self.number:03d}.xml")
+            needed(self.calibration_file)
         return super().check()
 
     def camera(self, frame: int) -> tuple[Array, Array] | None:
@@ -109,7 +110,7 @@ class Rich(Recording):
     @property
     def scan(self) -> Path:
         capture, action = self.capture.name, self.sequence.rpartition("_")[2]
-        name = "table_" * (capture == "Gym" and action.startswith("cooking"))
+        name = "table_" if capture == "Gym" and action.startswith("cooking") else ""
         if capture == "LectureHall":
             name = "yoga_scene_" if action.startswith(("yoga", "sidebalancerun")) else "chair_scene_"
         return self.capture / f"scan_{name}camcoord.ply"
