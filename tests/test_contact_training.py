@@ -10,16 +10,18 @@ import numpy as np
 import pytest
 import torch
 from golden import DATA
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from standins import write_checkpoint
 
 import unicon3r_cli
 from unicon3r_cli.body.model import default_body
+from unicon3r_cli.models.contact.pathway import Parts
 from unicon3r_cli.models.human3r.adapter import TUNED, Adapter
 from unicon3r_cli.models.human3r.network import Network
 from unicon3r_cli.models.human3r.recurrence import Recurrence
 from unicon3r_cli.training import contact, loop
 from unicon3r_cli.training.contact_data import Rendered, clip
+from unicon3r_cli.training.contact_objective import Objective
 
 CPU, NAME = torch.device("cpu"), "contact_pathway.safetensors"
 
@@ -47,11 +49,11 @@ def test_training_lowers_the_losses_and_learns_its_clips_contact(recipe, trained
     clips = [clip(Rendered(trained / "clips" / f"0000{n}.npz"), 2, 64, np.random.default_rng(0)) for n in (1, 2)]
     losses = []
     for make in (
-        lambda n: Adapter(n, 3000, torch.arange(3000), contact.Parts()),
+        lambda n: Adapter(n, 3000, torch.arange(3000), Parts()),
         lambda n: Adapter.stored(n, trained / NAME),
     ):
         network = network_of(recipe)
-        adapter, objective = make(network), contact.Objective(network, default_body(), default_body())
+        adapter, objective = make(network), Objective(network, default_body(), default_body())
         terms = [objective(adapter, views) for views in clips]
         losses.append({name: np.mean([t[name] for t in terms]) for name in terms[0]})
     for name in ("loss", "rotation", "place", "joints", "mesh", "mask", "contact"):
@@ -91,10 +93,8 @@ def test_a_stopped_run_resumes_exactly_and_the_backbone_is_untouched(recipe, tra
 @torch.no_grad()
 def test_zeroing_the_residual_changes_the_body_and_not_the_contact(recipe, trained):
     network, steps = network_of(recipe), []
-    adapter, (view, _) = (
-        Adapter.stored(network, trained / NAME),
-        clip(Rendered(trained / "clips" / "00001.npz"), 2, 64, np.random.default_rng(0)),
-    )
+    adapter = Adapter.stored(network, trained / NAME)
+    view, _ = clip(Rendered(trained / "clips" / "00001.npz"), 2, 64, np.random.default_rng(0))
     (encoded,) = network.encode(torch.from_numpy(view.picture[None]))
     for _ in range(2):
         steps.append(Recurrence(network, adapter, False)(encoded, network.prompts(encoded, torch.tensor([[1, 2]]))))
@@ -105,11 +105,13 @@ def test_zeroing_the_residual_changes_the_body_and_not_the_contact(recipe, train
     assert (steps[0].bodies.head_cam - steps[1].bodies.head_cam).abs().max() > 1e-4
 
 
-def test_a_checkpoint_that_is_newer_or_of_something_else_is_named(recipe, tmp_path):
-    for tensors, words in [({"format_version": torch.tensor(2)}, "upgrade"), ({"x": torch.ones(1)}, "not written by")]:
-        loop.save_file(tensors, tmp_path / NAME)
-        with pytest.raises(unicon3r_cli.Unicon3rError, match=words):
-            Adapter.stored(network_of(recipe), tmp_path / NAME)
+def test_a_run_that_starts_from_another_model_s_checkpoint_is_marked_as_its_own_model_s(recipe, trained, tmp_path):
+    save_file(load_file(trained / NAME) | {"backbone": torch.tensor([384, 896])}, tmp_path / "other.safetensors")
+    shutil.copytree(trained / "clips", tmp_path / "clips")
+    short = replace(recipe, epochs=1, learning_rate=0, start_from=str(tmp_path / "other.safetensors"))
+    contact.train(tmp_path, short, CPU, lambda *_: None)
+    continued = Adapter.stored(network_of(recipe), tmp_path / NAME).state_dict()
+    assert all(torch.equal(tensor, continued[name]) for name, tensor in load_file(trained / NAME).items())
 
 
 def test_rich_and_bedlam_train_as_two_processes_and_the_checkpoint_is_used(recipe, golden, miniature, bodies, tmp_path):
@@ -128,7 +130,7 @@ def test_rich_and_bedlam_train_as_two_processes_and_the_checkpoint_is_used(recip
     photo, setup = DATA / "frames" / "frame-1.png", {"model": "human3r-672s", "weights_dir": tmp_path}
     with pytest.raises(unicon3r_cli.Unicon3rError, match="trained on another model"):
         unicon3r_cli.contact(photo, checkpoint=tmp_path / "run", **setup)
-    loop.save_file(load_file(tmp_path / "run" / NAME) | {"backbone": torch.tensor([384, 224])}, tmp_path / NAME)
+    save_file(load_file(tmp_path / "run" / NAME) | {"backbone": torch.tensor([384, 224])}, tmp_path / NAME)
     result = unicon3r_cli.contact(photo, checkpoint=tmp_path / NAME, **setup)
     assert result.meta["contact"] == "checkpoint"
     assert result.contact.shape[1:] == (3000,)

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 from conftest import run_command
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import unicon3r_cli
 from unicon3r_cli.models.compact.scene_head import SceneHead
+from unicon3r_cli.models.contact.pathway import Parts
+from unicon3r_cli.models.motion.decoder import MotionDecoder
 from unicon3r_cli.models.motion.model import MotionModel
-from unicon3r_cli.training import loop, motion, scene
+from unicon3r_cli.training import loop, motion_loss, scene
 
 CPU = torch.device("cpu")
 
@@ -64,7 +66,7 @@ def test_a_run_stored_with_a_head_that_has_no_doubt_resumes_and_reconstructs(sce
     resumed = load_file(tmp_path / "scene_head.safetensors")
     assert torch.allclose(resumed["embed.weight"].float(), tensors["embed.weight"], atol=1e-3)
 
-    loop.save_file(tensors, stored := tmp_path / "scene_head.safetensors")
+    save_file(tensors, stored := tmp_path / "scene_head.safetensors")
     shutil.copytree(scene_run[0] / "shards", tmp_path / "next" / "shards")
     scene.train(tmp_path / "next", scene.Recipe(64, 1, 1, None, str(stored)), CPU, lambda *_: None)
     continued = load_file(tmp_path / "next" / "scene_head.safetensors")
@@ -78,11 +80,11 @@ def test_the_motion_decoder_trains_as_two_processes_and_its_weights_are_used(tmp
     done = subprocess.run([*launch, "-m", "unicon3r_cli", *options.split()], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     torch.manual_seed(0)
-    untrained, trained = motion.MotionDecoder(motion.Parts(momentum=False)).eval(), MotionModel(tmp_path).decoder
+    untrained, trained = MotionDecoder(Parts(momentum=False)).eval(), MotionModel(tmp_path).decoder
     assert trained.pathway.parts == untrained.pathway.parts
     batch = {name: values[:100, None] for name, values in load_file(tmp_path / "shards" / "00001.safetensors").items()}
     batch["contact"] = torch.from_numpy(np.unpackbits(batch["contact"].numpy(), -1) > 0)
-    before, after = (motion.losses(decoder, batch, 1)[0]["loss"].item() for decoder in (untrained, trained))
+    before, after = (motion_loss.losses(decoder, batch, 1)[0]["loss"].item() for decoder in (untrained, trained))
     assert after < 0.99 * before
     assert json.loads(done.stdout)["loss"] > 0
 
