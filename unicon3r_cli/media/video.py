@@ -1,0 +1,91 @@
+"""Open a video and decode it, noticing when it has been cut short."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from unicon3r_cli.errors import CutShort, Unicon3rError
+from unicon3r_cli.media.limits import MAX_PIXELS, check_pixels
+
+STANDARD_INPUT = Path("-")
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
+"""Formats that hold their own pictures. A playlist could open other files and URLs."""
+DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    container: av.container.InputContainer
+    stream: av.VideoStream
+
+    @property
+    def kind(self) -> str:
+        return self.container.format.name.partition(",")[0]
+
+    @property
+    def start(self) -> float:
+        return self._seconds(self.stream.start_time)
+
+    @property
+    def _is_timed_apart(self) -> bool:
+        """Some formats give only their longest stream's length, which may be the sound's."""
+        return bool(self.stream.duration) and self.kind != "asf"
+
+    @property
+    def length(self) -> float:
+        """In seconds, as the header has it, or zero."""
+        if self._is_timed_apart:
+            return self._seconds(self.stream.duration)
+        # All but FLV count from zero, wherever their frames start.
+        return max((self.container.duration or 0) / av.time_base - self.start * (self.kind != "flv"), 0)
+
+    def _seconds(self, ticks: int | None) -> float:
+        return float((ticks or 0) * (self.stream.time_base or 0))
+
+    def decode(self) -> Iterator[av.VideoFrame]:
+        """The frames that can be decoded, passing over damaged ones as a player does."""
+        self.stream.codec_context.thread_type, self.stream.codec_context.options = "AUTO", dict(DECODER_OPTIONS)
+        reached, last = self.start, None
+        for packet in self.container.demux(self.stream) if self._is_timed_apart else self.container.demux():
+            last = packet if packet.size else last
+            with suppress(av.InvalidDataError):
+                if packet.stream is self.stream:
+                    yield from self.stream.decode(packet)
+                if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
+                    reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
+        # FFmpeg shortens an AVI's length to suit its size. A pipe's header is written before the length is known.
+        got, promised = reached - self.start, self._seconds(self.stream.frames) if self.kind == "avi" else self.length
+        if 0 < got < promised - 0.5 and self.path != STANDARD_INPUT:
+            raise CutShort(f"{self.path} breaks off after {got:.1f} s of its {promised:.1f} s")
+        if last is not None and self._is_torn(last):
+            raise CutShort(f"{self.path} breaks off after {got:.1f} s")
+
+    def _is_torn(self, last: av.Packet) -> bool:
+        if self.kind == "gif":
+            return b"\0;" not in bytes(last)[-64:]  # its trailer
+        if self.kind == "mpegts":  # it is made of packets of one of these sizes
+            return (size := self.container.size or 0) > 0 and all(size % packet for packet in (188, 192, 204))
+        return last.is_corrupt
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[Video]:
+    # The "file:" prefix keeps a name with a colon from being read as a protocol.
+    name = "pipe:0" if path == STANDARD_INPUT else f"file:{path}"
+    try:
+        with av.open(name, options={"format_whitelist": CONTAINERS} | DECODER_OPTIONS) as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
+                raise Unicon3rError(f"{path} has no video in it")
+            if stream.codec_context is None:
+                raise Unicon3rError(f"cannot read {path}: its video is in a codec that we do not read")
+            check_pixels(path, stream.codec_context.width, stream.codec_context.height)
+            yield Video(path, container, stream)
+    except av.FFmpegError as error:
+        of_the_file = not isinstance(error, OSError | MemoryError)
+        reason = "it is damaged, or not a video or photo that we read" if of_the_file else error.strerror
+        raise Unicon3rError(f"cannot read {path}: {reason}") from error
