@@ -1,6 +1,12 @@
 """The exceptions that mean "the user can fix this"."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+NO_MEMORY = re.compile(r"allocate memory|out of memory|insufficient memory|bad_alloc|can't start new thread", re.I)
+"""Torch, OpenCV and threads say it only in words."""
 
 
 class Unicon3rError(Exception):
@@ -17,6 +23,16 @@ class CutShort(Unicon3rError):
 
 class ModelError(Unicon3rError):
     """A model that cannot be fetched or loaded."""
+
+
+@contextmanager
+def enough_memory(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Unicon3rError) or not (isinstance(error, MemoryError) or NO_MEMORY.search(str(error))):
+            raise
+        raise Unicon3rError(f"ran out of memory while {doing}") from error
 
 
 def damaged_model(path: Path) -> Unicon3rError:

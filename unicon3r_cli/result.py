@@ -1,18 +1,18 @@
 """The result of a reconstruction, and its file. docs/formats.md describes every field."""
 
 import json
+import math
 import zipfile
-import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.geometry import Array
 
 FORMAT_VERSION = 1
@@ -30,6 +30,14 @@ ROW_FIELDS = (
 )
 FRAME_FIELDS = ("time", "shot", "intrinsics", "T_world_cam", "camera_lost")
 SCENE_FIELDS = ("scene_points", "scene_colors", "scene_axes", "scene_shot")
+LAYOUT = {
+    "time": "f F", "image_size": "i 2", "shot": "i F", "camera_lost": "b F", "intrinsics": "f F 3 3",
+    "T_world_cam": "f F 4 4", "frame": "i R", "person": "i R", "pose": "f R 55 3", "translation": "f R 3",
+    "shape": "f R B", "joints": "f R 55 3", "joint_names": "U 55", "joint_confidence": "f R 55", "contact": "u R V",
+    "part_contact": "f R P", "part_names": "U P", "scene_points": "f N 3", "scene_colors": "u N 3",
+    "scene_axes": "f N 2 3", "scene_shot": "i N", "faces": "i T 3", "vertices": "f R V 3",
+}  # fmt: skip
+"""Each array's kind of number, as NumPy has it, and its axes."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +88,9 @@ class Result:
         return body
 
     def rows_at(self, frame: int) -> range:
-        return range(*np.searchsorted(self.frame, [frame, frame + 1]))
+        return range(
+            *np.searchsorted(self.frame, np.array([frame, frame + 1], self.frame.dtype))
+        )  # or all are converted
 
     def mesh(self, row: int) -> Array:
         """(V, 3) world vertices of one row."""
@@ -110,19 +120,27 @@ class Result:
     def contact_places(self, rows: Array) -> Array:
         """(rows, P, 3): where each part touches, for some of one person's rows."""
         body, shape = self.body, self.shape[rows[0]]
-        bones, basis = body.bones(self.pose[rows], self.translation[rows], shape), body.basis(shape)
-        places = []
-        for part in map(body.part, body.part_names):
-            weights = self.contact[np.ix_(rows, part)] + np.float32(1e-3)
-            means = weights @ basis[part] / weights.sum(1, keepdims=True)
-            places.append(np.einsum("rck,rk->rc", bones.reshape(len(rows), 3, -1), means))
-        return np.stack(places, 1)
+        basis, parts = body.basis(shape), list(map(body.part, body.part_names))
+        places = np.empty((len(rows), len(parts), 3), np.float32)
+        for some in chunks(len(rows)):
+            bones = body.bones(self.pose[rows[some]], self.translation[rows[some]], shape)
+            contact = self.contact[rows[some]]
+            for index, part in enumerate(parts):
+                weights = contact[:, part] + np.float32(1e-3)
+                means = weights @ basis[part] / weights.sum(1, keepdims=True)
+                places[some, index] = np.einsum("rck,rk->rc", bones.reshape(len(bones), 3, -1), means)
+        return places
 
     def with_vertices(self) -> "Result":
         vertices = np.empty((*self.contact.shape, 3), np.float32)
         for row in range(len(vertices)):
             vertices[row] = self.mesh(row)
         return replace(self, vertices=vertices)
+
+
+def chunks(count: int) -> list[slice]:
+    """Of rows or frames, few enough at a time that the working arrays of a long clip stay small."""
+    return [slice(start, start + 500) for start in range(0, count, 500)]
 
 
 def concatenated(shots: Sequence[Result]) -> Result:
@@ -148,17 +166,73 @@ def write_npz(result: Result, path: Path) -> None:
 
 def load(path: str | PathLike[str]) -> Result:
     """Read a result file."""
+    with enough_memory(f"reading {path}"):
+        try:
+            with Path(path).open("rb") as file:
+                return _read(file, path)
+        except OSError as error:
+            raise Unicon3rError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _read(file: BinaryIO, path: str | PathLike[str]) -> Result:
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            if (version := int(stored["format_version"])) > FORMAT_VERSION:
+        with zipfile.ZipFile(file) as archive:
+            if (version := int(_read_array(archive, "format_version.npy"))) > FORMAT_VERSION:
                 raise Unicon3rError(f"{path} has format version {version}: upgrade unicon3r to read it")
-            arrays: dict[str, Any] = {
-                field.name: stored[field.name] for field in fields(Result)[:-1] if field.name in stored
-            }
+            arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist()}
         arrays.setdefault("scene_shot", np.zeros(len(arrays["scene_points"]), np.int32))
         arrays.setdefault("camera_lost", np.zeros(len(arrays["time"]), bool))
-        return Result(json.loads(str(arrays.pop("meta"))), **arrays)
-    except OSError as error:
-        raise Unicon3rError(f"cannot read {path}: {error.strerror}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        known: dict[str, Any] = {name: arrays[name] for name in LAYOUT if name in arrays}
+        fault = next(_faults(result := Result(json.loads(str(arrays["meta"])), **known)), None)
+    except (Unicon3rError, MemoryError):
+        raise
+    except Exception as error:  # a changed byte raises any of a dozen kinds in the readers of zip, NumPy and JSON
         raise Unicon3rError(f"{path} is damaged, or not a unicon3r result") from error
+    if fault:
+        raise Unicon3rError(f"{path} is damaged: its `{fault}` is not valid")
+    return result
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # NumPy would set aside as much memory as the header asks for.
+        if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
+            raise ValueError(f"{name} is not of the size that it declares")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _faults(result: Result) -> Iterator[str]:
+    """The fields that a writer or the viewer would trip over. Only the first is sure."""
+    sizes, body, options = dict[str, int](), result.meta["body"], result.meta["options"]
+    numbers = options["start"], options["end"] or 0, options["fps"] or 0
+    if not all(isinstance(body[key], str) for key in ("name", "sha256")) or not all(x >= 0 for x in numbers):
+        yield "meta"
+    if body["sha256"] == default_body().sha256:
+        sizes["V"], _, sizes["B"] = default_body().vertex_directions.shape
+    sizes["P"] = len(default_body().part_names)
+    for name, (kind, *axes) in ((name, layout.split()) for name, layout in LAYOUT.items()):
+        if (array := getattr(result, name)) is None:
+            continue
+        shape = tuple(int(axis) if axis.isdigit() else sizes.setdefault(axis, n) for axis, n in zip(axes, array.shape))
+        if array.ndim != len(axes) or array.shape != shape or array.dtype.kind not in kind.replace("i", "iu"):
+            yield name
+        if kind in "fi" and array.size:
+            least, most = float(array.min()), float(array.max())
+            if not (-1e12 if kind == "f" else 0) <= least <= most < 1e12:  # NaN fails too
+                yield name
+    valid = {
+        "time": sizes["F"] and (np.diff(result.time) > 0).all(),
+        "image_size": result.image_size.all(),
+        "shot": (result.shot[1:] >= result.shot[:-1]).all(),
+        "intrinsics": (result.intrinsics[:, [0, 1], [0, 1]] > 0).all(),
+        "T_world_cam": np.allclose(np.linalg.det(result.T_world_cam[:, :3, :3]), 1, atol=0.01),
+        "frame": (result.frame[1:] >= result.frame[:-1]).all() and (result.frame < sizes["F"]).all(),
+        "part_names": np.array_equal(result.part_names, default_body().part_names),
+        "faces": (result.faces < sizes["V"]).all(),
+        "contact": result.contact.itemsize == 1,
+        "scene_colors": result.scene_colors.itemsize == 1,
+    }
+    yield from (name for name in valid if not valid[name])

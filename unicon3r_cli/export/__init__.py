@@ -8,7 +8,7 @@ from logging import getLogger
 from pathlib import Path
 from typing import Literal
 
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.export.cameras import write_colmap, write_nerfstudio, write_tum
 from unicon3r_cli.export.contact_map import write_contact_map
 from unicon3r_cli.export.events import write_events
@@ -16,8 +16,9 @@ from unicon3r_cli.export.glb import write_glb
 from unicon3r_cli.export.motion import write_amass, write_bvh, write_trc
 from unicon3r_cli.export.ply import people_folder, write_people, write_points
 from unicon3r_cli.export.preview import write_preview
-from unicon3r_cli.export.surface import write_surface
+from unicon3r_cli.export.surface import tidy_surface, write_obj
 from unicon3r_cli.files import atomic, atomic_files
+from unicon3r_cli.media.photos import SUFFIXES
 from unicon3r_cli.options import Export
 from unicon3r_cli.result import Result, write_npz
 
@@ -38,7 +39,8 @@ def _plain(write: Callable[[Result, Path], None]) -> Callable[[Result, Path, Pat
 
 def _write_ply(result: Result, path: Path, _: Path | None, surface: bool) -> None:
     if surface:
-        write_surface(result, path)
+        vertices, faces, colors = tidy_surface(result)
+        write_points(vertices, colors, path, faces)
     else:
         write_points(result.scene_points, result.scene_colors, path)
 
@@ -48,7 +50,7 @@ FORMATS = {
     ".glb": Format(lambda result, path, _, surface: write_glb(result, path, surface)),
     ".npz": Format(_plain(write_npz)),
     ".ply": Format(_write_ply, "a file a shot"),
-    ".obj": Format(_plain(write_surface), "a file a shot"),
+    ".obj": Format(_plain(write_obj), "a file a shot"),
     ".bvh": Format(_plain(write_bvh), "a file a person"),
     ".trc": Format(_plain(write_trc), "a file a person"),
     ".tum": Format(_plain(write_tum), "a file a shot"),
@@ -91,6 +93,7 @@ def check(paths: Sequence[Path], source: Path | None, how: Export) -> None:
 
 
 def _check_place(path: Path, kind: Format, source: Path | None) -> None:
+    refuse_input([path], source)
     if kind.makes == "a folder":
         if path.exists() and not (path / MARKER).exists() and (path.is_file() or any(path.iterdir())):
             raise Unicon3rError(f"cannot write {path}: it exists, and is not a folder that unicon3r made")
@@ -99,7 +102,6 @@ def _check_place(path: Path, kind: Format, source: Path | None) -> None:
     elif path.is_dir():
         raise Unicon3rError(f"cannot write {path}: it is a folder")
     elif path.exists():
-        refuse_input([path], source)
         path.open("ab").close()
     folder = people_folder(path) if path.suffix.lower() == ".ply" else path.resolve().parent
     with tempfile.TemporaryDirectory(dir=next(p for p in (folder, *folder.parents) if p.exists())):
@@ -107,9 +109,13 @@ def _check_place(path: Path, kind: Format, source: Path | None) -> None:
 
 
 def refuse_input(paths: Sequence[Path], source: Path | None) -> None:
+    if source is None or not source.exists():
+        return
     for path in paths:
-        if source is not None and source.exists() and path.exists() and path.samefile(source):
+        if path.exists() and path.samefile(source):
             raise UsageError(f"cannot write {path}: it is the input")
+        if path.suffix.lower() in SUFFIXES and source.resolve() in (path.parent.resolve(), path.resolve().parent):
+            raise UsageError(f"cannot write {path}: it would be one of the input's frames")
 
 
 def is_written(path: Path) -> bool:
@@ -143,7 +149,8 @@ def write(result: Result, path: Path, source: Path | None, how: Export) -> list[
             log.warning("%s was not written: nobody was found", path)
     try:
         for target, part in parts.items():
-            with (atomic_files if kind.makes == "a folder" else atomic)(target) as scratch:
+            staged = atomic_files if kind.makes == "a folder" else atomic
+            with enough_memory(f"writing {path}"), staged(target) as scratch:
                 if kind.makes == "a folder":
                     (scratch / MARKER).touch()
                 kind.write(part, scratch, source, how.surface)

@@ -59,6 +59,5 @@ def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
     }
     frames = [{"file_path": f"images/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
     write_points(result.scene_points @ R_ZUP_WORLD.T, result.scene_colors, folder / "points.ply")
-    (folder / "transforms.json").write_text(
-        json.dumps(lens | {"ply_file_path": "points.ply", "frames": frames}, indent=1)
-    )
+    with (folder / "transforms.json").open("w") as file:
+        json.dump(lens | {"ply_file_path": "points.ply", "frames": frames}, file, indent=1)

@@ -66,23 +66,27 @@ def draw_bodies(image: Array, result: Result, meshes: dict[int, Array], view: Vi
     """Vertices by row, in that row's colours."""
     polygons = []
     for row, vertices in meshes.items():
-        pixels, corners = (x[result.faces] for x in view.see(vertices))
+        pixels, corners = (x.take(result.faces, 0) for x in view.see(vertices))
         normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-        front = (normals * corners[:, 0]).sum(1) < 0
+        front = np.einsum("fc,fc->f", normals, corners[:, 0]) < 0
         light = 0.4 + 0.6 * (normals[front] @ unit(np.array([-0.3, -0.5, -1]))).clip(0)
-        paint = colors.vertex_colors(result.person[row], result.contact[row][result.faces[front]].max(1))
+        paint = colors.vertex_colors(result.person[row], result.contact[row].take(result.faces[front].T).max(0))
         polygons.append((pixels[front], corners[front], paint * light[:, None]))
     if polygons:
         _draw_polygons(image, *(np.concatenate(part) for part in zip(*polygons)))
 
 
 def draw_camera(image: Array, result: Result, frame: int, view: Viewpoint) -> None:
-    """The camera's frustum, and its path so far."""
+    """The camera's frustum."""
     T, color = result.T_world_cam[frame], tuple(colors.CAMERA.tolist())
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * result.image_size
     outline = np.r_[transform(T, 0.35 * rays(result.intrinsics[frame], corners)), T[None, :3, 3]]
     _draw_line(image, view, outline[[0, 1, 2, 3, 0, 4, 1, 2, 4, 3]], color)
-    _draw_line(image, view, result.T_world_cam[: frame + 1, :3, 3], color)
+
+
+def draw_camera_step(image: Array, result: Result, frame: int, view: Viewpoint) -> None:
+    """The piece of the camera's path that leads to a frame."""
+    _draw_line(image, view, result.T_world_cam[max(frame - 1, 0) : frame + 1, :3, 3], tuple(colors.CAMERA.tolist()))
 
 
 def _draw_line(image: Array, view: Viewpoint, points: Array, color: tuple[int, ...]) -> None:
@@ -94,7 +98,8 @@ def _draw_line(image: Array, view: Viewpoint, points: Array, color: tuple[int, .
 def _draw_polygons(image: Array, pixels: Array, corners_cam: Array, paint: Array) -> None:
     """Far ones first, so that near ones cover them."""
     limit = np.array(image.shape[1::-1]) * 2**SHIFT
-    shown = (corners_cam[..., 2].min(1) > NEAR) & ((pixels.max(1) >= 0) & (pixels.min(1) < limit)).all(1)
-    order = np.flatnonzero(shown)[np.argsort(-corners_cam[shown, :, 2].sum(1))]
-    for polygon, color in zip(pixels[order], paint[order].tolist()):
+    depths, (x, y) = corners_cam[..., 2].T.copy(), pixels.T.copy()  # NumPy is slow to reduce a short last axis
+    shown = (depths.min(0) > NEAR) & (x.max(0) >= 0) & (y.max(0) >= 0) & (x.min(0) < limit[0]) & (y.min(0) < limit[1])
+    order = np.flatnonzero(shown)[np.argsort(-depths.sum(0)[shown])]
+    for polygon, color in zip(pixels[order], zip(*paint[order].T.tolist())):  # a list each would keep the GC busy
         cv2.fillConvexPoly(image, polygon, color, cv2.LINE_8, SHIFT)

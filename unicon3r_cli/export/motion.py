@@ -13,7 +13,7 @@ from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
 from unicon3r_cli.export.cameras import R_ZUP_WORLD
 from unicon3r_cli.export.tracks import frame_rate, resampled
 from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, unit
-from unicon3r_cli.result import Result
+from unicon3r_cli.result import Result, chunks
 
 log = getLogger(__name__)
 MEAN_PELVIS, MEAN_PELVIS_HEIGHT = np.array([0.003, -0.351, 0.012]), 0.95
@@ -42,8 +42,8 @@ def write_amass(result: Result, path: Path) -> None:
             pelvis * MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min()),
             MEAN_PELVIS,
         )
-    root = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
-    poses = np.c_[root, track.pose[:, 1:].reshape(len(root), -1)].astype(np.float32)
+    poses = track.pose.reshape(len(pelvis), -1).astype(np.float32)
+    poses[:, :3] = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
     parts = {
         "root_orient": (0, 3),
         "pose_body": (3, 66),
@@ -89,10 +89,13 @@ def write_bvh(result: Result, path: Path) -> None:
 
     describe(0, "")
     track = resampled(result, rate)
-    angles = Rotation.from_rotvec(track.pose[:, order].reshape(-1, 3)).as_euler("ZXY").reshape(len(track.pose), -1, 3)
-    lines += ["MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}"]
-    values = np.c_[100 * track.pelvis, np.degrees(_continuous(angles)).reshape(len(angles), -1)]
-    path.write_text("\n".join([*lines, _table(values, " ")]), newline="\n")
+    angles = track.pose
+    for joint in order:  # one at a time and in place, to spare memory
+        angles[:, joint] = np.degrees(_continuous(Rotation.from_rotvec(angles[:, joint]).as_euler("ZXY")))
+    with path.open("w", newline="\n") as file:
+        file.write("\n".join([*lines, "MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}", ""]))
+        for some in chunks(len(angles)):
+            file.write(_table(np.c_[100 * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " "))
 
 
 def _continuous(angles: Array) -> Array:
@@ -110,10 +113,8 @@ def write_trc(result: Result, path: Path) -> None:
     for (side, sign), (name, (joint, offset)) in product(zip(SIDES, (1, -1)), SIDE_MARKERS.items()):
         markers[side[0].upper() + name] = f"{side}_{joint}", size * np.multiply(offset, [sign, 1, 1])
     joints = [JOINT_NAMES.index(joint) for joint, _ in markers.values()]
-    bones = body.bones(track.pose, track.pelvis - rest[0], shape)[:, :, joints]
     places = np.c_[rest[joints] + [offset for _, offset in markers.values()], np.ones(len(joints))]
-    points = np.where(track.present[:, None, None], np.einsum("tcmk,mk->tmc", bones, places), np.nan)
-    frames = np.arange(len(points))[track.present.argmax() : len(points) - track.present[::-1].argmax()]
+    frames = np.arange(track.present.argmax(), len(track.present) - track.present[::-1].argmax())
     counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", frames[0] + 1, len(frames)
     header = [
         "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
@@ -122,10 +123,13 @@ def write_trc(result: Result, path: Path) -> None:
         "Frame#\tTime\t" + "".join(f"{name}\t\t\t" for name in markers),
         "\t\t" + "".join(f"X{n}\tY{n}\tZ{n}\t" for n in range(1, len(joints) + 1)),
     ]
-    rows = (
-        _table(np.c_[frames / rate, points[frames].reshape(len(frames), -1)], "\t").replace("nan", "NaN").splitlines()
-    )
-    path.write_text("\n".join([*header, *(f"{n + 1}\t{row}" for n, row in zip(frames, rows)), ""]), newline="\n")
+    with path.open("w", newline="\n") as file:
+        file.write("\n".join([*header, ""]))
+        for some in (frames[some] for some in chunks(len(frames))):
+            bones = body.bones(track.pose[some], track.pelvis[some] - rest[0], shape)[:, :, joints]
+            points = np.where(track.present[some, None, None], np.einsum("tcmk,mk->tmc", bones, places), np.nan)
+            rows = _table(np.c_[some / rate, points.reshape(len(some), -1)], "\t").replace("nan", "NaN").splitlines()
+            file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(some, rows))
 
 
 def _table(values: Array, separator: str) -> str:

@@ -14,25 +14,34 @@ def people_folder(path: Path) -> Path:
     return path.resolve().with_name(f"{path.stem}_people")
 
 
-def write_points(points: Array, colors: Array, path: Path) -> None:
-    import trimesh  # half a second that other formats need not pay
-
-    path.write_bytes(trimesh.PointCloud(points, colors).export(file_type="ply"))
+def write_points(points: Array, colors: Array, path: Path, faces: Array | None = None) -> None:
+    """With `faces`, a mesh. trimesh would take longer to import, and to build each frame, than this takes to write."""
+    vertices = np.empty(len(points), [("place", "<f4", 3), ("color", "u1", 3), ("alpha", "u1")])
+    vertices["place"], vertices["color"], vertices["alpha"] = points, colors, 255
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header += [f"property float {axis}" for axis in "xyz"]
+    header += [f"property uchar {channel}" for channel in ("red", "green", "blue", "alpha")]
+    blocks = [vertices]
+    if faces is not None:
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+        blocks.append(triangles := np.empty(len(faces), [("count", "u1"), ("corners", "<i4", 3)]))
+        triangles["count"], triangles["corners"] = 3, faces
+    with path.open("wb") as file:
+        file.writelines(["\n".join([*header, "end_header\n"]).encode(), *(block.data for block in blocks)])
 
 
 def write_people(result: Result, folder: Path) -> None:
-    import trimesh
-
+    names = {f"frame_{frame:06d}.ply": frame for frame in np.unique(result.frame)}
     with atomic_files(folder) as scratch:
-        for frame in np.unique(result.frame):
+        for name, frame in names.items():
             rows = result.rows_at(frame)
-            mesh = trimesh.Trimesh(
+            write_points(
                 np.concatenate([result.mesh(row) for row in rows]),
+                np.concatenate([vertex_colors(result.person[row], result.contact[row]) for row in rows]),
+                scratch / name,
                 np.concatenate([result.faces + n * result.contact.shape[1] for n in range(len(rows))]),
-                vertex_colors=np.concatenate([vertex_colors(result.person[row], result.contact[row]) for row in rows]),
-                process=False,
             )
-            mesh.export(scratch / f"frame_{frame:06d}.ply")
-        # An earlier, longer run's frames must go. Anything else in the folder is the user's.
-        for old in folder.glob("frame_" + "[0-9]" * 6 + ".ply"):
+    # An earlier, longer run's frames must go. Anything else in the folder is the user's.
+    for old in folder.glob("frame_" + "[0-9]" * 6 + ".ply"):
+        if old.name not in names:
             old.unlink()

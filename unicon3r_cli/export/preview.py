@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 import cv2
@@ -11,7 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from unicon3r_cli.errors import Unicon3rError, UsageError
-from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_people, draw_scene, side_view
+from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
 from unicon3r_cli.geometry import Array, resize_intrinsics
 from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
@@ -46,6 +46,7 @@ def pictures(result: Result, source: Path | None) -> Iterator[Array]:
         side = side_view(shot, SIDE_WIDTH, HEIGHT)
         scene = draw_scene(shot, side)
         for frame, rgb in zip(range(len(shot.time)), frames):
+            draw_camera_step(scene, shot, frame, side)
             draw_people(world := scene.copy(), shot, frame, side)
             draw_camera(world, shot, frame, side)
             yield np.hstack([overlay(shot, frame, rgb), world])
@@ -62,11 +63,12 @@ def write_preview(result: Result, path: Path, source: Path | None) -> None:
         "-c:v libx264 -preset veryfast -crf 21 -pix_fmt yuv420p -movflags +faststart -f mp4"
     )
     command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split(), f"file:{path}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
+    # In a session of its own, it does not get the Ctrl-C that asks us to finish up.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as ffmpeg:
         assert ffmpeg.stdin is not None
         with suppress(BrokenPipeError):  # ffmpeg says why below
             for picture, repeats in zip(chain([first], stream), np.diff(ticks, append=ticks[-1] + 1)):
-                ffmpeg.stdin.write(picture.tobytes() * repeats)
+                ffmpeg.stdin.writelines(repeat(picture.data, repeats))
         complaint = ffmpeg.communicate()[1].decode(errors="replace")
     if ffmpeg.returncode:
         raise OSError(complaint.strip() or "the video encoder stopped")

@@ -3,6 +3,9 @@
 Each patch's plane gives a signed distance at the corners of its voxel, and surface nets join the zero crossings.
 """
 
+from collections.abc import Iterable
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +29,13 @@ class Mesh(NamedTuple):
 
 
 def scene_surface(result: Result) -> Mesh:
+    samples, side = _samples(result)
+    samples = np.r_[samples, _under_feet(result, samples, side)]
+    return _net(samples, side)
+
+
+def _samples(result: Result) -> tuple[Array, float]:
+    """(N, 9) places, normals and colours that cover the patches, and the side of a voxel."""
     axes = result.scene_axes.astype(np.float32)
     across = np.cross(axes[:, 0], axes[:, 1])
     lengths, areas = np.linalg.norm(axes, axis=-1).max(1, initial=0), np.linalg.norm(across, axis=1)
@@ -39,8 +49,7 @@ def scene_surface(result: Result) -> Mesh:
         samples = np.c_[result.scene_points[rows], unit(across[rows]), result.scene_colors[rows]].repeat(count**2, 0)
         samples[:, :3] += (steps @ axes[rows]).reshape(-1, 3)
         parts.append(samples)
-    samples = np.concatenate(parts)
-    return _net(np.r_[samples, _under_feet(result, samples, side)], side)
+    return np.concatenate(parts), side
 
 
 def _under_feet(result: Result, samples: Array, side: float) -> Array:
@@ -55,13 +64,13 @@ def _under_feet(result: Result, samples: Array, side: float) -> Array:
         alike = heights[slice(*np.searchsorted(heights, sole[1] + np.array([-layer, layer])))]
         on_floor = len(alike) * side**2 >= min(FLOOR_AREA, len(level) * side**2 / 2)
         reach = round((FLOOR_REACH if on_floor else STEP_REACH) / side)
-        cells = np.mgrid[-reach : reach + 1, :1, -reach : reach + 1].reshape(3, -1).T
-        disc = (cells[(near := np.linalg.norm(cells, axis=1) * side) <= reach * side] + sole // side + 0.5) * side
+        cells, lengths = _disc(reach)
+        disc = (cells + sole // side + 0.5) * side
         disc[:, 1] = alike[len(alike) // 2] if on_floor else sole[1]
-        discs.append(np.c_[disc, near[near <= reach * side]])
-    points = np.concatenate(discs)
-    points = points[points[:, 3].argsort()]
-    points = points[np.unique((points[:, :3] // [side, 0.3, side]).astype(int) @ STRIDES, return_index=True)[1]]
+        discs.append(np.c_[disc, lengths * side])
+        if len(discs) > 20:  # they overlap, and a long walk has thousands
+            discs = [_nearest_in_each_cell(discs, side)]
+    points = _nearest_in_each_cell(discs, side)
     if not len(level):
         return np.c_[points[:, :3], np.tile([0, 1, 0, 128, 128, 128], (len(points), 1))]
     # Right under a foot, only a surface at its height will do. Further off, a lower one shows that there is an edge.
@@ -69,6 +78,21 @@ def _under_feet(result: Result, samples: Array, side: float) -> Array:
     missing = np.where(points[:, 3] <= STEP_REACH, away, beside) > 0.7 * side
     missing |= abs(level[nearest, 1] - points[:, 1]) < 0.01  # they overlap what was seen, or a crack is left
     return np.c_[points[:, :3], np.tile([0, 1, 0], (len(points), 1)), level[nearest, 6:]][missing]
+
+
+@cache
+def _disc(reach: int) -> tuple[Array, Array]:
+    """The level cells within reach of zero, and how far each is."""
+    cells = np.mgrid[-reach : reach + 1, :1, -reach : reach + 1].reshape(3, -1).T
+    lengths = np.linalg.norm(cells, axis=1)
+    return cells[lengths <= reach], lengths[lengths <= reach]
+
+
+def _nearest_in_each_cell(discs: list[Array], side: float) -> Array:
+    """Of (N, 4) places and their distances from a foot."""
+    points = np.concatenate(discs)
+    points = points[points[:, 3].argsort(kind="stable")]
+    return points[np.unique((points[:, :3] // [side, 0.3, side]).astype(int) @ STRIDES, return_index=True)[1]]
 
 
 def _net(samples: Array, side: float) -> Mesh:
@@ -79,10 +103,10 @@ def _net(samples: Array, side: float) -> Mesh:
     origin = (samples[:, :3].min(0) // side - 2.5) * side
     places, normals = (samples[:, :3] - origin) / side, samples[:, 3:6]
     voxels, voxel_of = np.unique(places.astype(int) @ STRIDES, return_inverse=True)
-    sums = _sums(voxel_of, np.c_[normals, (normals * (places % 1)).sum(1), samples[:, 6:]])
+    sums = _sums(voxel_of, [*normals.T, (normals * (places % 1)).sum(1), *samples[:, 6:].T])
     nodes, node_of = np.unique(voxels[:, None] + CORNERS @ STRIDES, return_inverse=True)
     heights = sums[:, :3] @ CORNERS.T - sums[:, 3:4]
-    totals = _sums(node_of.ravel(), np.c_[heights.ravel(), sums[:, 4:].repeat(8, 0)])
+    totals = _sums(node_of.ravel(), chain([heights.ravel()], (column.repeat(8) for column in sums[:, 4:].T)))
     values = totals[:, :4] / totals[:, 4:5]
 
     quads, crossings = [], []
@@ -95,7 +119,7 @@ def _net(samples: Array, side: float) -> Mesh:
         quads.append(np.where(a[:, :1] > 0, around[:, ::-1], around))
         crossings.append(np.c_[place, (a + b)[:, 1:] / 2])
     vertex_of = np.unique(np.concatenate(quads), return_inverse=True)[1].reshape(-1, 4)
-    totals = _sums(vertex_of.ravel(), np.concatenate(crossings).repeat(4, 0))
+    totals = _sums(vertex_of.ravel(), (column.repeat(4) for column in np.concatenate(crossings).T))
     means = totals[:, :6] / totals[:, 6:]
     faces = vertex_of[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
     a, b, c = means[faces.T, :3]
@@ -106,15 +130,20 @@ def _net(samples: Array, side: float) -> Mesh:
     )
 
 
-def _sums(groups: Array, values: Array) -> Array:
+def _sums(groups: Array, columns: Iterable[Array]) -> Array:
     """Each group's sum of each column, and then its count."""
-    return np.stack([np.bincount(groups, column) for column in (*values.T, None)], 1)
+    return np.stack([np.bincount(groups, column) for column in chain(columns, [None])], 1)
 
 
-def write_surface(result: Result, path: Path) -> None:
-    import trimesh
-
+def tidy_surface(result: Result) -> Mesh:
+    """Without the vertices that no triangle uses."""
     vertices, faces, colors = scene_surface(result)
-    mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colors if len(colors) else None, process=False)
-    mesh.remove_unreferenced_vertices()
-    mesh.export(path, path.suffix.lower()[1:])
+    used, faces = np.unique(faces, return_inverse=True)
+    return Mesh(vertices[used], faces.reshape(-1, 3), colors[used])
+
+
+def write_obj(result: Result, path: Path) -> None:
+    vertices, faces, colors = tidy_surface(result)
+    with path.open("w", newline="\n") as file:
+        np.savetxt(file, np.c_[vertices, colors / 255], "v" + " %.6f" * 6)
+        np.savetxt(file, faces + 1, "f %d %d %d")

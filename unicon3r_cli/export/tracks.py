@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from unicon3r_cli.geometry import Array, unit
-from unicon3r_cli.result import Result
+from unicon3r_cli.geometry import Array
+from unicon3r_cli.result import Result, chunks
 
 USUAL_RATES = np.array([24 / 1.001, 30 / 1.001, 60 / 1.001, 120 / 1.001, *range(1, 241)])
 
@@ -41,10 +41,9 @@ def resampled(result: Result, rate: float) -> Resampled:
     def mixed(values: Array) -> Array:
         return values[before] + share * (values[after] - values[before])
 
-    quaternions = Rotation.from_rotvec(result.pose.reshape(-1, 3)).as_quat().reshape(-1, 55, 4)
-    a, b = quaternions[before], quaternions[after]
-    turns = unit(a + share[..., None] * (b * np.where((a * b).sum(-1, keepdims=True) < 0, -1, 1) - a))
-    pose, present = Rotation.from_quat(turns.reshape(-1, 4)).as_rotvec(), np.isin(nearest_frames, result.frame)
-    return Resampled(
-        pose.reshape(-1, 55, 3), mixed(result.joints[:, 0]), mixed(result.part_contact) * present[:, None], present
-    )
+    pose, present = np.empty((len(ticks), 55, 3)), np.isin(nearest_frames, result.frame)
+    for some in chunks(len(ticks)):
+        a, b = (Rotation.from_rotvec(result.pose[rows[some]].reshape(-1, 3)).as_quat() for rows in (before, after))
+        b *= np.where(np.einsum("nq,nq->n", a, b) < 0, -1, 1)[:, None]
+        pose[some] = Rotation.from_quat(a + share[some].repeat(55, 0) * (b - a)).as_rotvec().reshape(-1, 55, 3)
+    return Resampled(pose, mixed(result.joints[:, 0]), mixed(result.part_contact) * present[:, None], present)
