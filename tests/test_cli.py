@@ -44,6 +44,8 @@ def folder(tmp_path):
         ("clip.mp4 --out text.mp4/scene.glb", 1, "cannot write"),
         ("clip.mp4 --out folder.glb", 1, "is a folder"),
         ("clip.mp4 --out clip.mp4", 2, "is the input"),
+        ("nothing --out nothing/1.png", 2, "one of the input's frames"),
+        ("clip.mp4 --body taken.npz --out taken.npz", 2, "is the input"),
         ("clip.mp4 --height 180", 2, "metres"),
         ("clip.mp4 --height tall", 2, "metres"),
         ("clip.mp4 --start 2 --end 1", 2, "after the start"),

@@ -2,17 +2,19 @@
 
 import logging
 import os
+import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from unicon3r_cli import export
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.files import atomic
-from unicon3r_cli.media.frames import STANDARD_INPUT
+from unicon3r_cli.media.video import STANDARD_INPUT
 from unicon3r_cli.options import Export, Options, Setup
 from unicon3r_cli.pipeline import OnFrame, OnProgress, Pipeline
 from unicon3r_cli.result import Result
@@ -38,7 +40,8 @@ class Job:
     def run(
         self, pipeline: Pipeline, progress: OnProgress = None, on_frame: OnFrame = None
     ) -> tuple[Result, list[Path]]:
-        result = pipeline.run(self.source, self.options, progress, on_frame)
+        with enough_memory(f"reconstructing {self.source}"):
+            result = pipeline.run(self.source, self.options, progress, on_frame)
         written, complete = [], result.meta["complete"]
         for path in self.outputs:
             if not complete:
@@ -62,7 +65,11 @@ def _note_of(path: Path) -> Path:
 
 
 def plan(
-    sources: Sequence[Path], out: Sequence[Path] | Callable[[str], list[Path]], options: Options, how: Export
+    sources: Sequence[Path],
+    out: Sequence[Path] | Callable[[str], list[Path]],
+    options: Options,
+    how: Export,
+    body: Path | None = None,
 ) -> list[Job]:
     """`out` has `{stem}` for an input's name, or gives the paths from it. Everything that can be refused now is."""
     jobs, owners, inputs = [], dict[str, Path](), {os.path.normcase(source.resolve()): source for source in sources}
@@ -71,8 +78,10 @@ def plan(
         paths = out(stem) if callable(out) else [Path(str(path).replace("{stem}", stem)) for path in out]
         jobs.append(job := Job(source, list(dict.fromkeys(paths)), options, how))
         export.check(job.outputs, job.file, how)
+        export.refuse_input(job.outputs, body)
         for path in job.outputs:
-            export.refuse_input([path], inputs.get(os.path.normcase(path.resolve())))
+            for place in (path, path.parent):
+                export.refuse_input([path], inputs.get(os.path.normcase(place.resolve())))
             # Many disks do not tell upper case from lower.
             if (other := owners.setdefault(str(path.resolve()).casefold(), source)) != source:
                 raise UsageError(
@@ -104,8 +113,10 @@ def on_ray(jobs: Sequence[Job], setup: Setup, address: str) -> Iterator[tuple[Jo
     except ImportError:
         raise Unicon3rError('--ray needs the "ray" extra: run pip install ".[ray]" in a checkout') from None
     try:
+        if (url := urlsplit(address if "://" in address else f"//{address}")).port:  # Ray itself tries for 40 s
+            socket.create_connection((url.hostname, url.port), timeout=5).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise Unicon3rError(f"cannot reach Ray at {address}: {str(error).splitlines()[0]}") from error
     stdout, sys.stdout = sys.stdout, sys.stderr  # Ray's threads print its warnings
     try:

@@ -45,7 +45,7 @@ def contact(
 
     for image in images:
         check_photo(image)
-    jobs, failures = batch.plan(images, out or [], Options(focal), Export()), 0
+    jobs, failures = batch.plan(images, out or [], Options(focal), Export(), body), 0
     pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision)
     for job in jobs:
         try:

@@ -7,6 +7,7 @@ import typer
 
 import unicon3r_cli
 from unicon3r_cli.cli import options
+from unicon3r_cli.cli.interrupt import Interruption
 from unicon3r_cli.options import Export
 
 
@@ -25,10 +26,12 @@ def export(
     from unicon3r_cli import export as writers
 
     how = Export(format, surface)
-    writers.refuse_input(out, stored)
+    for given in (stored, body):
+        writers.refuse_input(out, given)
     writers.check(out, source, how)
     result = unicon3r_cli.load(stored, body=body)
     result = result.only(person) if person else result
-    for path in dict.fromkeys(out):
-        for written in writers.write(result, path, source, how):
-            typer.echo(written)
+    with Interruption():  # so that SIGTERM clears the scratch files away too
+        for path in dict.fromkeys(out):
+            for written in writers.write(result, path, source, how):
+                typer.echo(bytes(written))  # a name need not be UTF-8

@@ -67,7 +67,8 @@ def reconstruct(
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
-    jobs, pipeline = batch.plan(sources, out or export.default_paths, asked, Export(format, surface)), Pipeline(**setup)
+    jobs = batch.plan(sources, out or export.default_paths, asked, Export(format, surface), body)
+    pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):
         raise UsageError("--ray works on files, so it cannot go with --json or standard input")
     waiting, failures = [job for job in jobs if not (skip_done and job.is_done())], 0
@@ -85,7 +86,7 @@ def reconstruct(
             if as_json:
                 say(f"Wrote {path}")
             else:
-                typer.echo(path, stdout)
+                typer.echo(bytes(path), stdout)  # a name need not be UTF-8
     if failures and len(jobs) > 1:
         say(f"{failures} of {len(jobs)} inputs failed", "red")
     raise typer.Exit(bool(failures))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from logging import getLogger
@@ -37,22 +38,39 @@ class HubFile:
         from huggingface_hub import try_to_load_from_cache
 
         path = try_to_load_from_cache(self.source, self.member, revision=self.revision)
-        return Path(path) if isinstance(path, str) and _is_whole(path) else None
+        return Path(path) if isinstance(path, str) and _is_intact(Path(path)) else None
 
     def download(self) -> Path:
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         # With no network this fails at once and says why, where the download would retry for half a minute.
         get_hf_file_metadata(hf_hub_url(self.source, self.member, revision=self.revision))
-        path = hf_hub_download(self.source, self.member, revision=self.revision)
-        if not _is_whole(path):
-            path = hf_hub_download(self.source, self.member, revision=self.revision, force_download=True)
-        return Path(path)
+        for again in (False, True):
+            path = Path(hf_hub_download(self.source, self.member, revision=self.revision, force_download=again))
+            if _is_intact(path):
+                return path
+        raise OSError("it arrives damaged")
 
 
-def _is_whole(path: str) -> bool:
-    """Both containers say where they end, which is far quicker to check than a hash."""
-    if not path.endswith(".safetensors"):
+def _is_intact(path: Path) -> bool:
+    """The Hub's cache links to a large file by its SHA-256. It is hashed once, and again whenever it has changed."""
+    sha256 = path.readlink().name if path.is_symlink() else ""
+    if len(sha256) != 64:
+        return _is_whole(path)
+    record, state = cache_folder() / "checked" / sha256, f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode()
+    if record.is_file() and record.read_bytes() == state:
+        return True
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+            return False
+    with suppress(OSError), atomic(record) as scratch:  # the cache may be read-only
+        scratch.write_bytes(state)
+    return True
+
+
+def _is_whole(path: Path) -> bool:
+    """Both containers say where they end."""
+    if path.suffix != ".safetensors":
         return zipfile.is_zipfile(path)
     try:
         with safe_open(path, "numpy"):
