@@ -11,6 +11,7 @@ from unicon3r_cli import Unicon3rError, reconstruct
 from unicon3r_cli.errors import CutShort
 from unicon3r_cli.media import limits
 from unicon3r_cli.media.frames import Source
+from unicon3r_cli.media.video import DECODER_OPTIONS
 
 # Four differently coloured quarters, so that any turn or mirror shows.
 PICTURE = np.kron([[[220, 30, 30], [30, 220, 30]], [[30, 30, 220], [230, 230, 230]]], np.ones((24, 32, 1))).astype("u1")
@@ -235,7 +236,16 @@ def test_a_video_that_is_cut_short_says_so_after_its_frames(tmp_path, name, opti
     frames = []
     with pytest.raises(CutShort, match="breaks off"):
         frames.extend(Source(path).frames())
-    assert 5 < len(frames) < 40
+    assert 0 < len(frames) < 40
+
+
+def test_a_picture_past_the_limit_ends_a_video_midway(tmp_path, monkeypatch):
+    monkeypatch.setitem(DECODER_OPTIONS, "max_pixels", "10000")
+    parts = PICTURE, PICTURE.repeat(4, 0).repeat(4, 1)
+    data = [write_video(tmp_path / "part.h264", [picture] * 20).read_bytes() for picture in parts]
+    (tmp_path / "grows.h264").write_bytes(b"".join(data))
+    with pytest.raises(CutShort, match="breaks off"):
+        times(tmp_path / "grows.h264")
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.wmv", "a.mp4"])

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-NO_MEMORY = re.compile(r"allocate memory|out of memory|insufficient memory|bad_alloc|can't start new thread", re.I)
-"""Torch, OpenCV and threads say it only in words."""
+NO_MEMORY = (
+    "allocate memory|out of memory|insufficient memory|bad_alloc|can't start new thread|failed to map segment"
+    "|failed to create XNNPACK runtime"
+)
+"""Torch, OpenCV, LiteRT, threads and the loader of libraries say it only in words."""
 
 
 class Unicon3rError(Exception):
@@ -30,9 +33,10 @@ def enough_memory(doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, Unicon3rError) or not (isinstance(error, MemoryError) or NO_MEMORY.search(str(error))):
-            raise
-        raise Unicon3rError(f"ran out of memory while {doing}") from error
+        said = not isinstance(error, Unicon3rError) and re.search(NO_MEMORY, str(error), re.IGNORECASE)
+        if said or isinstance(error, MemoryError):
+            raise Unicon3rError(f"ran out of memory while {doing}") from error
+        raise
 
 
 def damaged_model(path: Path) -> Unicon3rError:

@@ -1,7 +1,7 @@
 """Open a video and decode it, noticing when it has been cut short."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,20 +49,24 @@ class Video:
     def decode(self) -> Iterator[av.VideoFrame]:
         """The frames that can be decoded, passing over damaged ones as a player does."""
         self.stream.codec_context.thread_type, self.stream.codec_context.options = "AUTO", dict(DECODER_OPTIONS)
-        reached, last = self.start, None
+        reached, last, decoded, failing = self.start, None, 0, False
         for packet in self.container.demux(self.stream) if self._is_timed_apart else self.container.demux():
             last = packet if packet.size else last
-            with suppress(av.InvalidDataError):
-                if packet.stream is self.stream:
-                    yield from self.stream.decode(packet)
-                if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
-                    reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
+            try:
+                frames = self.stream.decode(packet) if packet.stream is self.stream else []
+            except av.InvalidDataError:
+                failing = True
+                continue
+            yield from frames
+            decoded, failing = decoded + len(frames), failing and not frames
+            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
         # FFmpeg shortens an AVI's length to suit its size. A pipe's header is written before the length is known.
         got, promised = reached - self.start, self._seconds(self.stream.frames) if self.kind == "avi" else self.length
         if 0 < got < promised - 0.5 and self.path != STANDARD_INPUT:
             raise CutShort(f"{self.path} breaks off after {got:.1f} s of its {promised:.1f} s")
-        if last is not None and self._is_torn(last):
-            raise CutShort(f"{self.path} breaks off after {got:.1f} s")
+        if last is not None and decoded and (failing or self._is_torn(last)):
+            raise CutShort(f"{self.path} breaks off after {decoded} frames")
 
     def _is_torn(self, last: av.Packet) -> bool:
         if self.kind == "gif":
