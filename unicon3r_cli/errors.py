@@ -1,6 +1,15 @@
 """The exceptions that mean "the user can fix this"."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+NO_MEMORY = (
+    "allocate memory|out of memory|insufficient memory|bad_alloc|can't start new thread|failed to map segment"
+    "|failed to create XNNPACK runtime"
+)
+"""Torch, OpenCV, LiteRT, threads and the loader of libraries say it only in words."""
 
 
 class Unicon3rError(Exception):
@@ -17,6 +26,17 @@ class CutShort(Unicon3rError):
 
 class ModelError(Unicon3rError):
     """A model that cannot be fetched or loaded."""
+
+
+@contextmanager
+def enough_memory(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        said = not isinstance(error, Unicon3rError) and re.search(NO_MEMORY, str(error), re.IGNORECASE)
+        if said or isinstance(error, MemoryError):
+            raise Unicon3rError(f"ran out of memory while {doing}") from error
+        raise
 
 
 def damaged_model(path: Path) -> Unicon3rError:
