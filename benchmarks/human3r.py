@@ -19,7 +19,8 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from unicon3r_cli.allocator import keep_freed_memory
-from unicon3r_cli.media.frames import Frame, read_image
+from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.models.human3r.config import Config, needed_shapes
 from unicon3r_cli.models.human3r.model import Human3r
 from unicon3r_cli.models.human3r.network import Network

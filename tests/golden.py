@@ -16,7 +16,8 @@ import torch
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.geometry import to_axis_angle, to_matrix, transform
-from unicon3r_cli.media.frames import Frame, read_image
+from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.models.human3r import images
 from unicon3r_cli.models.human3r.config import Config, needed_shapes
 from unicon3r_cli.models.human3r.heads import chance

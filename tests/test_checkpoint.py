@@ -15,7 +15,8 @@ from golden import DATA, Golden, seeded
 from safetensors.torch import load_file, save_file
 
 from unicon3r_cli import Unicon3rError
-from unicon3r_cli.media.frames import Frame, read_image
+from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.models.contact.pathway import Parts
 from unicon3r_cli.models.human3r.adapter import Adapter
 from unicon3r_cli.models.human3r.model import Human3r

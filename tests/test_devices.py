@@ -36,7 +36,6 @@ class OffTheHost(TorchDispatchMode):
         return output
 
 
-@pytest.mark.filterwarnings("ignore:for .* copying from a non-meta")
 def test_no_network_touches_the_host_while_it_runs_so_each_can_be_a_cuda_graph(monkeypatch):
     """The meta device has shapes and no values, so reading one fails there."""
     meta = torch.device("meta")

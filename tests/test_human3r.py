@@ -20,7 +20,8 @@ from standins import write_checkpoint
 import unicon3r_cli
 from unicon3r_cli.evaluation import backbone, measures, synthetic
 from unicon3r_cli.geometry import to_matrix
-from unicon3r_cli.media.frames import Frame, read_image
+from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.models.human3r import images
 from unicon3r_cli.models.human3r.checkpoint import read_checkpoint, read_container
 from unicon3r_cli.models.human3r.config import Config, needed_shapes

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 NO_MEMORY = (
@@ -41,3 +42,8 @@ def enough_memory(doing: str) -> Iterator[None]:
 
 def damaged_model(path: Path) -> Unicon3rError:
     return Unicon3rError(f"{path} is damaged: delete it and run again")
+
+
+def check_version(path: str | PathLike[str], version: int, newest: int) -> None:
+    if version > newest:
+        raise Unicon3rError(f"{path} is from a newer unicon3r, with format version {version}: upgrade to read it")

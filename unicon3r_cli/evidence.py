@@ -91,10 +91,11 @@ class Keyframe:
     """How much of each cell's depth comes from parallax and is no guess, from 0 to 1."""
     previous: "Keyframe | None" = None
     """The keyframe before, corrected by what this one shows."""
+    magnification: float = 1.0
 
     def same_lens(self, other: "Keyframe") -> bool:
-        """Whether the two focal lengths are close enough for the two keyframes' geometry to be mixed."""
-        return bool(0.85 < self.K[0, 0] / other.K[0, 0] < 1 / 0.85)
+        """Whether the two estimates of the lens are close enough for the two keyframes' geometry to be mixed."""
+        return bool(0.85 < (self.K[0, 0] / self.magnification) / (other.K[0, 0] / other.magnification) < 1 / 0.85)
 
     def directions(self, width: int, height: int) -> Array:
         """(height, width, 3) steps in `odom` for one unit of depth."""
@@ -144,3 +145,12 @@ class Evidence:
     lost: bool = False
     """The camera could not be followed into this frame, and is where it last was."""
     shot: int = 0
+    bars: tuple[int, int] = (0, 0)
+    """Pixels that were cut from each side of the input, across and down, before the model saw it."""
+    magnification: float = 1.0
+    """How far the lens has zoomed since the shot began. Any other change in `K` is a better estimate of it."""
+
+    @property
+    def first_focal(self) -> float:
+        """That of the shot's first frame, as now estimated."""
+        return self.K[0, 0] / self.magnification

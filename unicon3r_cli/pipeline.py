@@ -18,8 +18,8 @@ from unicon3r_cli.body.model import STATURE, default_body
 from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
 from unicon3r_cli.media.frames import Frame, Source
-from unicon3r_cli.media.shots import with_shots
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
+from unicon3r_cli.observe import in_shots
 from unicon3r_cli.options import ModelName, Options, Precision
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
@@ -213,7 +213,7 @@ class Pipeline:
             with (
                 shared_cores(2 if self.name == "compact" else 1),
                 prefetch(source.frames(), 3) as frames,
-                prefetch(_in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
+                prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 try:
                     for count, evidence in enumerate(stream, 1):
@@ -225,20 +225,6 @@ class Pipeline:
                     meta["complete"] = False
 
         return observed(), meta
-
-
-def _in_shots(
-    model: "CompactModel | Human3r", frames: Iterable[Frame], focal: float | None
-) -> Generator[Evidence, None, None]:
-    """The model starts afresh at each cut. Ids run on."""
-    first = unused = 0
-    for shot, numbered in groupby(with_shots(frames), lambda pair: pair[0]):
-        with closing(model.observe((frame for _, frame in numbered), focal)) as stream:
-            for seen in stream:
-                people = [replace(person, person=first + person.person) for person in seen.people]
-                unused = max([unused, *(person.person + 1 for person in people)])
-                yield replace(seen, people=people, shot=shot)
-        first = unused
 
 
 def _within_budget(shots: list[Result]) -> list[Result]:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
+from unicon3r_cli.errors import Unicon3rError, UsageError, check_version, enough_memory
 from unicon3r_cli.geometry import Array
 
 FORMAT_VERSION = 1
@@ -177,8 +177,7 @@ def load(path: str | PathLike[str]) -> Result:
 def _read(file: BinaryIO, path: str | PathLike[str]) -> Result:
     try:
         with zipfile.ZipFile(file) as archive:
-            if (version := int(_read_array(archive, "format_version.npy"))) > FORMAT_VERSION:
-                raise Unicon3rError(f"{path} has format version {version}: upgrade unicon3r to read it")
+            check_version(path, int(_read_array(archive, "format_version.npy")), FORMAT_VERSION)
             arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist()}
         arrays.setdefault("scene_shot", np.zeros(len(arrays["scene_points"]), np.int32))
         arrays.setdefault("camera_lost", np.zeros(len(arrays["time"]), bool))

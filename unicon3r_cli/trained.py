@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.errors import Unicon3rError, check_version
 
 FORMAT_VERSION = 1
 """Of a file that holds no `format_version` tensor too."""
@@ -42,8 +42,3 @@ def read_trained(path: Path) -> dict[str, Tensor]:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise Unicon3rError(f"{path} is damaged: some of its weights are not finite")
     return tensors
-
-
-def check_version(path: Path, version: int, newest: int) -> None:
-    if version > newest:
-        raise Unicon3rError(f"{path} is from a newer unicon3r, with format version {version}: upgrade to read it")

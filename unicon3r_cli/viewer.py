@@ -73,8 +73,10 @@ class Viewer:
             for shot in result.shots()
         }
         width, height = result.image_size
-        fov, path = 2 * np.arctan(height / 2 / result.intrinsics[0, 1, 1]), result.T_world_cam[:, :3, 3]
-        self.camera = scene.add_camera_frustum("/camera", fov, width / height, scale=0.25, color=colors.CAMERA.tolist())
+        self.fovs, path = 2 * np.arctan(height / 2 / result.intrinsics[:, 1, 1]), result.T_world_cam[:, :3, 3]
+        self.camera = scene.add_camera_frustum(
+            "/camera", self.fovs[0], width / height, scale=0.25, color=colors.CAMERA.tolist()
+        )
         self.path = scene.add_line_segments("/path", np.stack([path[:-1], path[1:]], 1), colors.CAMERA)
         self.contact = scene.add_point_cloud(
             "/contact", np.zeros((0, 3)), colors.CONTACT, point_size=0.03, precision="float32"
@@ -116,7 +118,7 @@ class Viewer:
             if self.follow.value == f"person {person}":
                 self._follow(result.joints[row, 0], new_subject)
         self.contact.points, self.status.content = np.concatenate(touching, dtype=np.float32), "\n\n".join(lines)
-        self.camera.position = result.T_world_cam[frame, :3, 3]
+        self.camera.position, self.camera.fov = result.T_world_cam[frame, :3, 3], self.fovs[frame]
         self.camera.wxyz = Rotation.from_matrix(result.T_world_cam[frame, :3, :3]).as_quat(scalar_first=True)
         scene_shown, self.contact.visible, self.camera.visible = (box.value for box in self.shown.values())
         for shot, cloud in self.clouds.items():

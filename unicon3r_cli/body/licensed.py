@@ -2,6 +2,7 @@
 
 import hashlib
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def read_arrays(path: Path, keys: tuple[str, ...], optional: tuple[str, ...] = (
         if missing := [key for key in keys if key not in stored]:
             raise Unicon3rError(f"{path} has no {missing[0]}, so it is not the file that was expected")
         return {key: np.asarray(stored[key]) for key in keys + optional if key in stored}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, or not an .npz or .pkl of arrays"
         raise Unicon3rError(f"cannot read {path}: {reason}") from error
 

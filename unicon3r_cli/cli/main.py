@@ -10,7 +10,7 @@ import typer
 from unicon3r_cli.allocator import keep_freed_memory
 from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -43,7 +43,8 @@ def main() -> None:
     log = logging.getLogger("unicon3r_cli")
     log.handlers, log.level = [MessageHandler()], logging.INFO
     try:
-        app(prog_name="unicon3r")
+        with enough_memory("running"):
+            app(prog_name="unicon3r")
     except (Unicon3rError, OSError) as error:
         say(f"error: {error}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -46,18 +46,13 @@ def write_colmap(result: Result, folder: Path, source: Path | None) -> None:
 
 def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
     """Z up, with OpenGL's camera axes."""
-    poses, K = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1], result.intrinsics[0].tolist()
+    poses = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1]
     names, (width, height) = _images(result, folder, source), result.image_size.tolist()
-    lens = {
-        "camera_model": "OPENCV",
-        "fl_x": K[0][0],
-        "fl_y": K[1][1],
-        "cx": K[0][2],
-        "cy": K[1][2],
-        "w": width,
-        "h": height,
-    }
     frames = [{"file_path": f"images/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
+    lens = {"camera_model": "OPENCV", "cx": width / 2, "cy": height / 2, "w": width, "h": height}
+    # A focal length for the whole file would override the frames' own.
+    for owner, K in zip(frames if np.ptp(result.intrinsics[:, 0, 0]) else [lens], result.intrinsics):
+        owner |= {"fl_x": float(K[0, 0]), "fl_y": float(K[1, 1])}
     write_points(result.scene_points @ R_ZUP_WORLD.T, result.scene_colors, folder / "points.ply")
     with (folder / "transforms.json").open("w") as file:
         json.dump(lens | {"ply_file_path": "points.ply", "frames": frames}, file, indent=1)

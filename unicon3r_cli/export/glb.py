@@ -112,8 +112,8 @@ def _add_scene(gltf: Gltf, name: str, vertices: Array, faces: Array | None, rgb:
 
 def _add_camera(gltf: Gltf, result: Result, times: Array) -> None:
     width, height = result.image_size.tolist()
-    yfov = 2 * np.arctan(height / 2 / np.median(result.intrinsics[:, 1, 1]))
-    lens = {"yfov": float(yfov), "aspectRatio": width / height, "znear": 0.05, "zfar": 1000}
+    yfovs = 2 * np.arctan(height / 2 / result.intrinsics[:, 1, 1])
+    lens = {"yfov": float(np.median(yfovs)), "aspectRatio": width / height, "znear": 0.05, "zfar": 1000}
     places = result.T_world_cam[:, :3, 3]
     turns = Rotation.from_matrix(result.T_world_cam[:, :3, :3] * [1, -1, -1]).as_quat()  # glTF's look down -Z
     camera = gltf.add("cameras", name="camera", type="perspective", perspective=lens)
@@ -123,6 +123,8 @@ def _add_camera(gltf: Gltf, result: Result, times: Array) -> None:
     )
     gltf.animate(node, "translation", keys, places)
     gltf.animate(node, "rotation", keys, turns)
+    if np.ptp(yfovs):
+        gltf.animate_property(f"/cameras/{camera}/perspective/yfov", keys, yfovs)
     if np.ptp(places, axis=0).any():
         material = gltf.material("camera_path", colors.CAMERA, lit=False)
         gltf.node("camera_path", mesh=gltf.mesh("camera_path", material, mode=LINE_STRIP, POSITION=places))

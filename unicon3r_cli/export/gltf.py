@@ -14,7 +14,7 @@ VERTICES, INDICES = 34962, 34963
 LINE_STRIP, TRIANGLES = 3, 4
 COMPONENT_TYPES = {"uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
 TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
-UNLIT = "KHR_materials_unlit"
+UNLIT, POINTER = "KHR_materials_unlit", "KHR_animation_pointer"
 
 
 def linear(srgb: Array) -> Array:
@@ -26,6 +26,7 @@ def linear(srgb: Array) -> Array:
 class Gltf:
     def __init__(self) -> None:
         self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.extensions: set[str] = set()
         self.binary = bytearray()
 
     def add(self, kind: str, **fields: Any) -> int:
@@ -61,6 +62,7 @@ class Gltf:
             "roughnessFactor": 0.7,
         }
         unlit = {} if lit else {"extensions": {UNLIT: {}}, "doubleSided": True}
+        self.extensions |= set() if lit else {UNLIT}
         return self.add("materials", name=name, pbrMetallicRoughness=surface, **unlit)
 
     def mesh(
@@ -80,8 +82,16 @@ class Gltf:
         if path == "rotation":  # q and -q are one rotation, but some readers interpolate the long way between them
             flips = np.r_[1, np.where((values[1:] * values[:-1]).sum(1) < 0, -1, 1)]
             values = values * np.cumprod(flips)[:, None]
+        self._channel({"node": node, "path": path}, times, values, interpolation)
+
+    def animate_property(self, pointer: str, times: int, values: Array) -> None:
+        """Key anything else, by its JSON pointer. Readers without this extension leave it as it is."""
+        self.extensions.add(POINTER)
+        self._channel({"path": "pointer", "extensions": {POINTER: {"pointer": pointer}}}, times, values, "LINEAR")
+
+    def _channel(self, target: dict[str, Any], times: int, values: Array, interpolation: str) -> None:
         sampler = self.add("samplers", input=times, output=self.accessor(values), interpolation=interpolation)
-        self.add("channels", sampler=sampler, target={"node": node, "path": path})
+        self.add("channels", sampler=sampler, target=target)
 
     def write(self, path: Path) -> None:
         lists = dict(self.lists)
@@ -93,8 +103,8 @@ class Gltf:
             "animations": [{"name": "motion", "samplers": lists.pop("samplers"), "channels": lists.pop("channels")}],
             "buffers": [{"byteLength": len(self.binary)}],
         }
-        if any("extensions" in material for material in lists.get("materials", ())):
-            document["extensionsUsed"] = [UNLIT]
+        if self.extensions:
+            document["extensionsUsed"] = sorted(self.extensions)
         text = json.dumps(document | lists, separators=(",", ":"), allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
         self.binary += bytes(-len(self.binary) % 4)

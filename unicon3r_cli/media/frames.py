@@ -13,7 +13,6 @@ from unicon3r_cli.geometry import Array
 from unicon3r_cli.media.display import Screen, deinterlaced
 from unicon3r_cli.media.limits import check_length, check_shape
 from unicon3r_cli.media.photos import SUFFIXES, exif_focal, frame_files, is_photo, read_image, upright_size
-from unicon3r_cli.media.photos import image_files as image_files
 from unicon3r_cli.media.video import STANDARD_INPUT, open_video
 
 log = getLogger(__name__)

@@ -14,6 +14,7 @@ STANDARD_INPUT = Path("-")
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+UNKNOWN_AVI_LENGTH = 2**30
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Video:
     @property
     def length(self) -> float:
         """In seconds, as the header has it, or zero."""
+        if self.kind == "avi" and self.stream.frames >= UNKNOWN_AVI_LENGTH:
+            return 0
         if self._is_timed_apart:
             return self._seconds(self.stream.duration)
         # All but FLV count from zero, wherever their frames start.
@@ -62,7 +65,9 @@ class Video:
             if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
                 reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
         # FFmpeg shortens an AVI's length to suit its size. A pipe's header is written before the length is known.
-        got, promised = reached - self.start, self._seconds(self.stream.frames) if self.kind == "avi" else self.length
+        got, promised = reached - self.start, self.length
+        if self.kind == "avi" and promised:
+            promised = self._seconds(self.stream.frames)
         if 0 < got < promised - 0.5 and self.path != STANDARD_INPUT:
             raise CutShort(f"{self.path} breaks off after {got:.1f} s of its {promised:.1f} s")
         if last is not None and decoded and (failing or self._is_torn(last)):

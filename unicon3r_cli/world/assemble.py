@@ -20,15 +20,12 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     T_odom_cam, frame_of_row = frames["T_odom_cam"], rows["frame"]
 
     # Early frames get the settled size. A fit is scaled about the camera, so that it looks the same from there.
-    cameras, sizes = (
-        T_odom_cam[frame_of_row, :3, 3],
-        np.array([ground.size(person) for person in rows["person"].tolist()]),
-    )
+    cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([*map(ground.size, rows["person"].tolist())])
     growth, pivots = (sizes / rows["size"])[:, None], rows["pivot"]
     to_pelvis, to_sole = (pivots + growth * (rows[name] - pivots) - cameras for name in ("pelvis", "sole"))
     # It does too when stretched along the camera's axis to suit the last focal length.
-    K, axes = world.K, T_odom_cam[frame_of_row, :3, 2]
-    zoom = K[0, 0] / frames["K"][frame_of_row, 0, 0]
+    latest, axes = world.latest, T_odom_cam[frame_of_row, :3, 2]
+    zoom = latest.first_focal / frames["first_focal"][frame_of_row]
     stretch = axes * ((zoom - 1) * (to_pelvis * axes).sum(1))[:, None]
     to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch
     gaps = (cameras + to_sole) @ ground.up - ground.level_near(cameras + to_sole) - sizes * rows["clearance"]
@@ -50,12 +47,15 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     axes = (patches["axes"].reshape(-1, 3) @ linear.T).reshape(-1, 2, 3)
     points = conformed(world_from_odom.points(patches["point"]), axes, patches["on_ground"], soles[rows["rests"]])
     T_world_odom = rigid(world_from_odom.scale * world_from_odom.rotation, world_from_odom.translation)
+    intrinsics = np.tile(latest.K, (len(T_odom_cam), 1, 1))
+    intrinsics[:, :2, :2] *= frames["magnification"][:, None, None] / latest.magnification
+    intrinsics[:, :2, 2] += latest.bars
     return Result(
         meta=meta | {"world_from_odom": T_world_odom.tolist()},
         time=frames["time"],
-        image_size=np.rint(2 * K[:2, 2]).astype(np.int32),
+        image_size=np.rint(2 * intrinsics[0, :2, 2]).astype(np.int32),
         shot=np.full(len(T_odom_cam), world.shot, np.int32),
-        intrinsics=np.tile(K, (len(T_odom_cam), 1, 1)),
+        intrinsics=intrinsics,
         T_world_cam=world_from_odom.poses(T_odom_cam),
         frame=frame_of_row,
         person=rows["person"],

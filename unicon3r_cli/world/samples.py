@@ -25,7 +25,7 @@ class Sample:
     seconds: float
     """The time that it stands for."""
     camera: Array
-    focal: float
+    first_focal: float
     rotations: Array
     """(22, 3, 3): the pelvis in `odom`, then each joint in its parent."""
     misses: Array
@@ -72,7 +72,14 @@ class Sampler:
         self.estimate: Estimate | None = None
 
     def add(
-        self, seen: Sighting | Estimate, time: float, K: Array, T_odom_cam: Array, up: Array, size: float
+        self,
+        seen: Sighting | Estimate,
+        time: float,
+        K: Array,
+        T_odom_cam: Array,
+        up: Array,
+        size: float,
+        magnification: float = 1.0,
     ) -> Sample:
         R_odom_cam, camera = T_odom_cam[:3, :3], T_odom_cam[:3, 3]
         elapsed = time - self.samples[-1].time if self.samples else math.inf
@@ -104,7 +111,7 @@ class Sampler:
             time=time,
             seconds=seconds,
             camera=camera,
-            focal=K[0, 0],
+            first_focal=K[0, 0] / magnification,
             rotations=rotations,
             misses=misses @ R_odom_cam.T,
             to_joints=forward_kinematics(rest, rotations)[1] + translation,

@@ -39,7 +39,8 @@ class PersonState:
 @dataclass(frozen=True)
 class FrameState:
     time: float
-    K: Array
+    first_focal: float
+    magnification: float
     T_odom_cam: Array
     people: list[PersonState]
     lost: bool
@@ -54,7 +55,7 @@ class States:
 
     @classmethod
     def of(cls, stream: Iterable[FrameState], vertices: int) -> "States":
-        frames = _Table(time="f8", K="(3,3)f8", T_odom_cam="(4,4)f8", lost="?")
+        frames = _Table(time="f8", first_focal="f8", magnification="f8", T_odom_cam="(4,4)f8", lost="?")
         rows = _Table(
             **dict.fromkeys(("frame", "person"), "i4"),
             **dict.fromkeys(("pelvis", "pivot", "sole"), "(3,)f8"),

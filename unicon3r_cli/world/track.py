@@ -47,8 +47,8 @@ class Track:
 
     def guess(self, evidence: Evidence, size: float, doubt: float, surface: Surface) -> Guess | None:
         """None if the person was away for longer than a blink."""
-        # Distances go with the focal length, so samples from either side of a change in it do not mix.
-        samples = [s for s in self.sampler.samples if abs(s.focal / evidence.K[0, 0] - 1) < 0.03]
+        # Distances go with the focal length, so samples from either side of a new estimate do not mix.
+        samples = [s for s in self.sampler.samples if abs(s.first_focal / evidence.first_focal - 1) < 0.03]
         body = Smoothed(Fits.of(samples), np.array(evidence.time), size) if samples else None
         if body is None or body.gap > MAX_GAP_SECONDS:
             self.corrections.ticks, self.last = [], None

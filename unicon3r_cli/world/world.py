@@ -52,7 +52,7 @@ class World:
             self.fusion.add(self.surface, only_view=not len(self.fusion.patches))
 
     def _add(self, evidence: Evidence) -> None:
-        self.K = evidence.K
+        self.latest = evidence
         self.camera_moved |= not np.array_equal(evidence.T_odom_cam, np.eye(4))
         if evidence.revision is not None:
             self._revise(evidence.revision, evidence.time)
@@ -68,7 +68,9 @@ class World:
                 self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, self.motion is not None)
                 self.solved_at = -math.inf
             sampler, size = self.tracks[sighting.person].sampler, self.ground.size(sighting.person)
-            sample = sampler.add(sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size)
+            sample = sampler.add(
+                sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size, evidence.magnification
+            )
             self._measure(sighting.person, sample, evidence)
         self.pending.append(evidence)
 
@@ -113,7 +115,9 @@ class World:
             surface = self._surface_of(evidence.keyframe)
             self.tracks = {p: t for p, t in self.tracks.items() if t.sampler.samples[-1].time >= evidence.time}
             people = sorted(self._people(evidence, surface), key=lambda state: state.person)
-            yield FrameState(evidence.time, evidence.K, evidence.T_odom_cam, people, evidence.lost)
+            yield FrameState(
+                evidence.time, evidence.first_focal, evidence.magnification, evidence.T_odom_cam, people, evidence.lost
+            )
 
     def _people(self, evidence: Evidence, surface: Surface) -> Iterator[PersonState]:
         ground = self.ground

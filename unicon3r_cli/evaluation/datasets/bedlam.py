@@ -13,7 +13,7 @@ from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.geometry import Array, rigid
 from unicon3r_cli.imaging import seen_through
-from unicon3r_cli.media.frames import read_image
+from unicon3r_cli.media.photos import read_image
 
 PANORAMAS = (
     *("20221010_3_1000_batch01hand", "20221017_3_1000_batch01hand"),

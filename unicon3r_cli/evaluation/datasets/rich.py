@@ -12,7 +12,7 @@ from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.geometry import Array, invert, pixel_grid, rays
-from unicon3r_cli.media.frames import image_files, read_image
+from unicon3r_cli.media.photos import image_files, read_image
 from unicon3r_cli.pickles import read_pickle
 
 if TYPE_CHECKING:

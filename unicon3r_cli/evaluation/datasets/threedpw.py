@@ -5,7 +5,7 @@ from pathlib import Path
 from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording, Truth, entry, listed, needed, smpl_pose
 from unicon3r_cli.geometry import Array, invert
-from unicon3r_cli.media.frames import read_image
+from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.pickles import read_pickle
 
 

@@ -1,8 +1,10 @@
 """Least squares for odometry: one camera against known points, or a window of keyframes with their corners' depths."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from unicon3r_cli.geometry import Array, invert, project, rays, rigid, skew, to_matrix
+from unicon3r_cli.geometry import Array, invert, project, rays, rigid, skew, to_matrix, transform
 from unicon3r_cli.models.compact.lens import HIGHEST, LOWEST, Lens
 from unicon3r_cli.models.compact.nodes import Link, Node
 
@@ -28,26 +30,36 @@ def _moved(T_cam_odom: Array, step: Array) -> Array:
     return rigid(to_matrix(step[..., :3]), step[..., 3:6]) @ T_cam_odom
 
 
-def locate(K: Array, T_odom_cam: Array, points: Array, pixels: Array) -> tuple[Array, Array]:
-    """The camera near `T_odom_cam` that sees the points at these pixels, and each point's error in pixels."""
-    T, shifted = invert(T_odom_cam), np.zeros(6)
+class Located(NamedTuple):
+    T_odom_cam: Array
+    log_magnification: float
+    errors: Array
+    """Each point's, in pixels."""
+
+
+def locate(K: Array, T_odom_cam: Array, points: Array, pixels: Array, zooming: bool = False) -> Located:
+    """The camera near `T_odom_cam` that sees the points at these pixels. If `zooming`, it may not shift."""
+    T, shifted, zoom = invert(T_odom_cam), np.zeros(6), 0.0
     # A turn and a sideways shift look alike in a flat or distant scene, so prefer the turn.
     stiffness = np.r_[
         np.full(3, 1e-3), np.full(3, (30 / np.median(np.linalg.norm(points - T_odom_cam[:3, 3], axis=1))) ** 2)
     ]
     for _ in range(10):
-        points_cam = points @ T[:3, :3].T + T[:3, 3]
-        misses = pixels - project(K, points_cam)
+        points_cam, zoomed = transform(T, points), K * np.exp([zoom, zoom, 0])
+        misses = pixels - (seen := project(zoomed, points_cam))
         errors = np.linalg.norm(misses, axis=1)
         weights = np.repeat((points_cam[:, 2] > 1e-2) / (1 + (errors / max(np.median(errors), 1.0)) ** 2), 2)
-        J = _linearise(K, points_cam)[1].reshape(-1, 6)
+        J = _linearise(zoomed, points_cam)[1].reshape(-1, 6)
+        if zooming:
+            J[:, 3:5], J[:, 5] = 0, (seen - K[:2, 2]).ravel()
         step = np.linalg.solve(
             J.T * weights @ J + np.diag(stiffness), J.T * weights @ misses.ravel() - stiffness * shifted
         )
-        T, shifted = _moved(T, step), shifted + step
+        T, shifted = _moved(T, step * np.repeat([1, not zooming], 3)), shifted + step
+        zoom = float(np.clip(shifted[5], -1, 1)) * zooming
         if np.abs(J @ step).mean() < 0.02:
             break
-    return invert(T), errors
+    return Located(invert(T), zoom, errors)
 
 
 def _link_rows(lens: Lens, node: Node, link: Link, flaws: tuple[Array, Array], T_other_node: Array) -> Array:

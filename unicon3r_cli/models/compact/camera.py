@@ -1,5 +1,6 @@
 """Run odometry on each frame, and the scene head when the view is new or a still view is due another look."""
 
+import math
 from dataclasses import replace
 
 import cv2
@@ -18,6 +19,7 @@ from unicon3r_cli.models.compact.vanishing import Calibration, refine
 PICTURE_SIDE = 512
 """The longer side of a keyframe's picture, which has one scene point a pixel."""
 PICTURES = 7
+BLANK = 3.0
 LINES_EVERY = 3
 """Odometry carries up from one keyframe to the next, so only some need their straight lines found."""
 
@@ -37,28 +39,37 @@ class Camera:
 
     @property
     def K(self) -> Array:
-        return self.odometry.lens.zoomed(self.K_guess)
+        return self.odometry.lens.zoomed(self.K_guess) * np.exp(self.odometry.log_magnification * np.array([1, 1, 0]))
+
+    @property
+    def magnification(self) -> float:
+        return math.exp(self.odometry.lens.log_magnification + self.odometry.log_magnification)
 
     def update(self, time: float, rgb: Array, people: Array) -> bool:
         """Follow the camera into a frame. Returns whether that became a keyframe."""
         if not self.odometry.window:
             self.keyframe: Keyframe = self._new_keyframe(0, time, rgb, people, self.look, self.first)
             return True
-        held, motion = not self.odometry.has_moved, self.odometry.track(time, _gray(rgb), people)
+        held, usable = not self.odometry.has_moved, self._is_usable(time, rgb)
+        motion = self.odometry.track(time, _gray(rgb), people, usable)
         self.lost = self.odometry.tracked_at != time
         self.revision = self.odometry.onset(time) if held and self.odometry.has_moved else None
         # A fixed camera looks again, ever less often, to see what people were hiding.
         due = time - self.looked_at >= np.clip(self.looked_at - self.arrived_at, 0.45, 4)
-        if motion is Motion.NEW_VIEW or (motion is Motion.SOME and time - self.looked_at > 2):
+        if motion is Motion.NEW_VIEW or (motion is Motion.SOME and usable and time - self.looked_at > 2):
             number, look = self.keyframe.number + 1, self.scene(rgb)
             guess = look.calibration(self.K[0, 0] / self.diagonal)
             calibration = guess if number % LINES_EVERY else refine(rgb, guess, True)
             self.keyframe = self._new_keyframe(number, time, rgb, people, look, calibration)
-        elif motion is Motion.NONE and due:
+        elif motion is Motion.NONE and usable and due:
             self._look_again(time, rgb, people, self.scene(rgb))
         else:
             return False
         return True
+
+    def _is_usable(self, time: float, rgb: Array) -> bool:
+        """Not blank, and not far fainter than the last keyframe was a moment ago, as in a fade or a flash."""
+        return _contrast(rgb) > max(BLANK, 0.6 * self.contrast * math.exp((self.looked_at - time) / 8))
 
     def _new_keyframe(
         self, number: int, time: float, rgb: Array, people: Array, look: Look, calibration: Calibration
@@ -69,13 +80,18 @@ class Camera:
         if earlier:
             previous = self._corrected(replace(self.keyframe, previous=None), self.view, earlier[-1])
         self.arrived_at = self.looked_at = time
+        self.contrast = _contrast(rgb)
         self.view: SceneView = view
         """Before odometry's correction."""
         self.look, self.weights, self.looks = look, _trust(people, look), 1
         scale = float(np.exp(np.median(node.guess - node.log_depth)))
         pictures = (_picture(rgb, people),)
         return self._corrected(
-            Keyframe(number, self.K, node.T_odom_cam, view, scale, pictures, node.measured, previous), view, node
+            Keyframe(
+                number, self.K, node.T_odom_cam, view, scale, pictures, node.measured, previous, self.magnification
+            ),
+            view,
+            node,
         )
 
     def _corrected(self, keyframe: Keyframe, view: SceneView, node: Node) -> Keyframe:
@@ -96,6 +112,10 @@ class Camera:
         self.view = self.look.view(background([picture[::2, ::2] for picture in pictures])[..., :3], calibration)
         keyframe = replace(self.keyframe, pictures=tuple(pictures))
         self.keyframe = self._corrected(keyframe, self.view, self.odometry.window[-1])
+
+
+def _contrast(rgb: Array) -> float:
+    return float(rgb[::8, ::8, 1].std())
 
 
 def _gray(rgb: Array) -> Array:

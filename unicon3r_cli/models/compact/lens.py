@@ -18,7 +18,10 @@ class Lens:
     certainty: Array
     """One over the variance of each of `values`."""
     values: Array = field(default_factory=lambda: np.zeros(4))
-    """`log_zoom`, the seconds that a rolling shutter takes to cross rightwards and downwards, and radial distortion."""
+    """The first focal length's log error, the seconds that a rolling shutter takes to cross rightwards and downwards,
+    and radial distortion."""
+    log_magnification: float = 0.0
+    """How far it has really zoomed."""
 
     @classmethod
     def guessed(cls, K: Array, focal_sigma: float) -> "Lens":
@@ -28,7 +31,7 @@ class Lens:
     @property
     def log_zoom(self) -> float:
         """The focal length against the first guess. Depth grows with it, so that things keep their width."""
-        return float(self.values[0])
+        return float(self.values[0]) + self.log_magnification
 
     def zoomed(self, K: Array) -> Array:
         return K * np.exp(self.log_zoom * np.array([1, 1, 0]))

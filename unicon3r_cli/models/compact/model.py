@@ -47,9 +47,16 @@ class CompactModel:
             camera = Camera(self.scene, first, fit_within(first.rgb, odometry.SIDE), focal)
             for time, sightings, rgb, people in stream:
                 is_keyframe = camera.update(time, rgb, people)
-                T_odom_cam, revision = camera.odometry.T_odom_cam, camera.revision
                 yield Evidence(
-                    time, camera.K, T_odom_cam, sightings, camera.keyframe, is_keyframe, revision, camera.lost
+                    time,
+                    camera.K,
+                    camera.odometry.T_odom_cam,
+                    sightings,
+                    camera.keyframe,
+                    is_keyframe,
+                    camera.revision,
+                    camera.lost,
+                    magnification=camera.magnification,
                 )
 
     def _tracked(self, frames: Iterable[Frame]) -> Generator[_Tracked, None, None]:

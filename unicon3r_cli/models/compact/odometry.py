@@ -6,10 +6,20 @@ from enum import Enum, auto
 import numpy as np
 
 from unicon3r_cli.evidence import Revision, SceneView
-from unicon3r_cli.geometry import Array, Similarity, invert, pixel_index, resize_intrinsics, to_matrix, transform, unit
+from unicon3r_cli.geometry import (
+    Array,
+    Similarity,
+    invert,
+    pixel_index,
+    resize_intrinsics,
+    rigid,
+    to_matrix,
+    transform,
+    unit,
+)
 from unicon3r_cli.imaging import resize_like, sample
 from unicon3r_cli.models.compact import flow, parallax
-from unicon3r_cli.models.compact.bundle import adjust, locate
+from unicon3r_cli.models.compact.bundle import Located, adjust, locate
 from unicon3r_cli.models.compact.lens import STILL, Lens
 from unicon3r_cli.models.compact.nodes import Link, Node
 
@@ -20,11 +30,17 @@ FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 """How far corners may stray before the camera counts as moved: the first time, and afterwards."""
 CREEP_RATE, MAX_CREEP = 1.5, 5.0
 """Pixels a second, and in all, that a fixed camera may creep: tripods sag and stabilisers wander."""
-MIN_POINTS = 12
+MIN_POINTS, MAX_ERROR = 12, 8.0
+"""Corners that miss by more pixels than this, at the median, were matched by chance."""
 SCALE_ANCHORING, UP_ANCHORING = 0.015, 0.005
 """The share of its disagreement with the scene head that the window gives up at each keyframe."""
 PATIENCE = 0.4
 """Seconds to wait for corners to come back, after a flash or a passer-by, before starting afresh."""
+MIN_ZOOM, ZOOM_STEP, ZOOM_PAUSE = 0.008, 0.15, 0.25
+"""In the focal length's logarithm, the least zoom that is believed and the most between keyframes; and the seconds
+without one after which the camera may shift again."""
+START_ZOOM, KEEP_ZOOM = 0.65, 1.5
+"""A zoom's errors over a shift's, below which it is believed. With no zoom, this is seldom under 0.9."""
 
 
 class Motion(Enum):
@@ -47,12 +63,17 @@ class Odometry:
         """The weighted sum of every keyframe's guess."""
         # The last node's corners that are still followed, and the picture in which the camera last moved.
         self.rows, self.pixels, self.reference = np.zeros(0, int), np.zeros((0, 2)), gray
-        self.tracked_at = -np.inf
+        self.tracked_at = self.zoomed_at = -np.inf
+        self.log_magnification = 0.0
+        """Since the last node."""
         self.displacement, self.still_at = 0.0, 0.0
         """The corners' latest displacement, and when it last failed to grow."""
 
-    def track(self, time: float, gray: Array, people: Array) -> Motion:
-        """Update `T_odom_cam`. A camera that stays put keeps its reference picture, so that no error builds up."""
+    def track(self, time: float, gray: Array, people: Array, usable: bool) -> Motion:
+        """Update `T_odom_cam`. A camera that stays put keeps its reference picture, so that no error builds up.
+
+        If the corners are lost, it starts afresh only from a `usable` picture.
+        """
         clear = ~people[pixel_index(self.pixels, gray.shape)[0]]
         displacement = flow.displacement(self.reference, gray, self.pixels[clear])
         self.still_at = time if displacement <= self.displacement else self.still_at
@@ -60,13 +81,18 @@ class Odometry:
         if displacement < (RESTING_PIXELS if self.has_moved else FIXED_PIXELS + self.creep):
             self.creep = min(displacement, self.creep + CREEP_RATE * (time - self.tracked_at), MAX_CREEP)
             self.tracked_at, self.flow = time, STILL
-        elif self._move(time - self.tracked_at, gray, people):
+        elif self._move(time, gray, people):
             self.tracked_at = time
             if self._view_has_changed(time):
                 return Motion.NEW_VIEW
-        elif time - self.tracked_at > PATIENCE or (self.has_moved and gray.std() > 6 and len(self.rows) >= MIN_POINTS):
+        elif usable and (
+            time - self.tracked_at > PATIENCE or (self.has_moved and gray.std() > 6 and len(self.rows) >= MIN_POINTS)
+        ):
             self.rows, self.pixels = self.rows[:0], self.pixels[:0]
             return Motion.NEW_VIEW
+        if self.log_magnification:
+            done = abs(self.log_magnification) > ZOOM_STEP or time - self.zoomed_at > ZOOM_PAUSE
+            return Motion.NEW_VIEW if done and self.tracked_at == time else Motion.SOME
         return Motion.NONE if np.array_equal(self.T_odom_cam, self.window[-1].T_odom_cam) else Motion.SOME
 
     def onset(self, time: float) -> Revision:
@@ -74,7 +100,7 @@ class Odometry:
         T = self.window[-1].T_odom_cam
         return Revision(np.array([self.still_at, time]), np.array([T, T]), np.array([T, self.T_odom_cam]))
 
-    def _move(self, seconds: float, gray: Array, people: Array) -> bool:
+    def _move(self, time: float, gray: Array, people: Array) -> bool:
         pixels, found = flow.follow(self.reference, gray, self.pixels)
         found &= ~people[pixel_index(pixels, gray.shape)[0]]
         if found.sum() < MIN_POINTS:
@@ -82,17 +108,31 @@ class Odometry:
         node, rows, before, pixels = self.window[-1], self.rows[found], self.pixels[found], pixels[found]
         if not self.has_moved and np.percentile(np.hypot(*(pixels - before).T), 25) < FIXED_PIXELS + self.creep:
             return True  # something covers much of the picture, and the rest is where it was
-        self.flow = self.lens.flow(before, pixels, seconds)
+        self.flow = self.lens.flow(before, pixels, time - self.tracked_at)
         if self.tracked_at == node.time:  # a node's flow is best known from the frames on both sides of it
             node.flow = (node.flow + self.flow) / 2 if len(self.window) > 1 else self.flow
-        steady = self.lens.steadied(pixels, self.flow)
-        T_odom_cam, errors = locate(self.lens.K, self.T_odom_cam, node.points(self.lens)[rows], steady)
+        T_odom_cam, zoom, errors = self._locate(time, rows, self.lens.steadied(pixels, self.flow))
         good = errors < np.clip(4 * np.median(errors), 4, 15)
-        if good.sum() < max(MIN_POINTS, len(rows) / 2):
+        if good.sum() < max(MIN_POINTS, len(rows) / 2) or np.median(errors) > MAX_ERROR:
             return False
-        self.T_odom_cam, self.has_moved = T_odom_cam, True
+        if abs(zoom - self.log_magnification) > 0.03 * (time - self.tracked_at):
+            self.zoomed_at = time
+        self.T_odom_cam, self.log_magnification, self.has_moved = T_odom_cam, zoom, True
         self.rows, self.pixels, self.reference = rows[good], pixels[good], gray
         return True
+
+    def _locate(self, time: float, rows: Array, pixels: Array) -> Located:
+        """Walking forwards enlarges near things more than far ones, and a zoom enlarges all alike."""
+        node, zooming = self.window[-1], time - self.zoomed_at <= ZOOM_PAUSE or self.log_magnification != 0
+        K, points = self.lens.K, node.points(self.lens)[rows]
+        shifted = locate(K, self.T_odom_cam, points, pixels)
+        growth = np.log(pixels.std(0).sum() / node.corners[rows].std(0).sum())
+        if not zooming and abs(growth) < MIN_ZOOM:
+            return shifted
+        zoomed = locate(K, rigid(self.T_odom_cam[:3, :3], node.T_odom_cam[:3, 3]), points, pixels, zooming=True)
+        ratio = (np.percentile(zoomed.errors, 75) + 0.03) / (np.percentile(shifted.errors, 75) + 0.03)
+        believed = ratio < KEEP_ZOOM if zooming else ratio < START_ZOOM and abs(zoomed.log_magnification) > MIN_ZOOM
+        return zoomed if believed else shifted
 
     def _view_has_changed(self, time: float) -> bool:
         node = self.window[-1]
@@ -106,6 +146,10 @@ class Odometry:
     def add_keyframe(self, time: float, gray: Array, people: Array, view: SceneView) -> Revision:
         """Adjust the window with this frame in it. Returns how that moved the recent path."""
         node, self.still_at = self._new_node(time, gray, people, view), time
+        if self.log_magnification:  # nodes share one lens, so the old ones cannot stay
+            self.lens.log_magnification += self.log_magnification
+            self.window, self.rows, self.log_magnification = [], self.rows[:0], 0.0
+            self.past.clear()
         if linked := len(self.rows) > 0:
             self._link(node)
         self._retire(len(self.window) + 1 - WINDOW if linked else len(self.window))
@@ -127,7 +171,8 @@ class Odometry:
         scale = self.window[-1].bend[2] if self.window else 0.0  # with no corners, trust the head to keep its scale
         if len(self.rows):
             depths = transform(invert(self.T_odom_cam), self.window[-1].points(self.lens)[self.rows])[:, 2]
-            scale = np.median(np.log(depths.clip(1e-3)) - sample(full, self.pixels)) - self.lens.log_zoom
+            scale = np.median(np.log(depths.clip(1e-3)) - sample(full, self.pixels))
+            scale -= self.lens.log_zoom + self.log_magnification
         corners = flow.find_corners(gray, ~people & (resize_like(view.sky, gray) < 0.5))
         return Node.new(time, self.T_odom_cam, self.flow, gray, people, guess, corners, scale)
 

@@ -17,7 +17,7 @@ from unicon3r_cli.models.compact.vanishing import Calibration
 from unicon3r_cli.models.dinov2 import Dinov2
 from unicon3r_cli.models.downloads import shipped
 from unicon3r_cli.models.graphs import captured
-from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.trained import read_trained
 
 WEIGHTS_NAME = "scene_head.safetensors"
 USUAL_FOCAL = 0.75
@@ -66,7 +66,7 @@ class Look(NamedTuple):
 class SceneModel:
     def __init__(self, dinov2_path: Path, device: torch.device, weights_dir: Path | None = None) -> None:
         self.dinov2, self.device = Dinov2.from_hub(dinov2_path, device), device
-        self.head = SceneHead.stored(read_tensors(shipped(WEIGHTS_NAME, weights_dir), device)).eval().to(device)
+        self.head = SceneHead.stored(read_trained(shipped(WEIGHTS_NAME, weights_dir))).eval().to(device)
         self.run = captured(lambda image, grid: self.head(encode(self.dinov2, image), grid))
 
     @torch.inference_mode()

@@ -12,9 +12,10 @@ from unicon3r_cli.geometry import Array
 from unicon3r_cli.models.contact.pathway import Parts
 from unicon3r_cli.models.downloads import shipped
 from unicon3r_cli.models.graphs import captured
-from unicon3r_cli.models.layers import choose_device, read_tensors, sent
+from unicon3r_cli.models.layers import choose_device, sent
 from unicon3r_cli.models.motion.decoder import CARRIED, VERTICES, MotionDecoder
 from unicon3r_cli.models.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Answer, Cues
+from unicon3r_cli.trained import read_trained
 
 WEIGHTS_NAME = "motion_decoder.safetensors"
 
@@ -25,7 +26,7 @@ class MotionModel:
     def __init__(self, weights_dir: Path | None = None, device: str = "cpu") -> None:
         self.device, tensors = (
             choose_device(device),
-            read_tensors(shipped(WEIGHTS_NAME, weights_dir), torch.device("cpu")),
+            read_trained(shipped(WEIGHTS_NAME, weights_dir)),
         )
         self.decoder = MotionDecoder(Parts(*tensors["parts"].bool().tolist())).eval()
         self.decoder.load_state_dict(tensors)

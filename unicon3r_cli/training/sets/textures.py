@@ -9,7 +9,7 @@ import numpy as np
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
-from unicon3r_cli.media.frames import image_files, read_image
+from unicon3r_cli.media.photos import image_files, read_image
 
 SIDE = 128
 TILE, ACROSS = SIDE + 1, 128

@@ -25,7 +25,7 @@ def revised(evidence: list[Evidence], T_odom_cam: Array, focal_known: bool) -> l
         starts.setdefault(seen.keyframe.number, index)
         keyframes |= {k.number: replace(k, previous=None) for k in (seen.keyframe.previous, seen.keyframe) if k}
     last, times = evidence[-1].keyframe, np.array([seen.time for seen in evidence])
-    if len(keyframes) < 3:
+    if len(keyframes) < 3 or any(seen.magnification != 1 for seen in evidence):  # the adjustment has one lens
         return [replace(seen, T_odom_cam=T, revision=None) for seen, T in zip(evidence, T_odom_cam)]
 
     K = resize_intrinsics(last.K, *last.pictures[0].shape[1::-1])
