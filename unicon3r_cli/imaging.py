@@ -11,7 +11,7 @@ from unicon3r_cli.geometry import Array, pixel_grid, pixel_index, project, rays
 def resize(image: Array, width: int, height: int) -> Array:
     while image.shape[1] >= 2 * width:  # halving is many times faster than averaging by any other factor
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.resize(image, (width, height))
+    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
 def fit_within(image: Array, side: int) -> Array:

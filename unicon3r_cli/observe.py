@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
@@ -12,21 +12,32 @@ from unicon3r_cli.evidence import Evidence, Keyframe, SceneView
 from unicon3r_cli.geometry import pinhole
 from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.media.shots import with_parts
+from unicon3r_cli.media.shots import Part, with_parts
 
 
 class Model(Protocol):
     def observe(self, frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]: ...
 
 
-def in_shots(model: Model, frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]:
+Prepared = tuple[Part, tuple[int, int], Frame]
+
+
+def prepared(frames: Generator[Frame, None, None]) -> Generator[Prepared, None, None]:
+    """Each frame with its part of the clip, and without the bars that the part began with."""
+    with closing(frames):
+        for part, pairs in groupby(with_parts(frames), lambda pair: pair[0]):
+            bars = None
+            for _, frame in pairs:
+                bars = bars or find_bars(frame.rgb)
+                yield part, bars, replace(frame, rgb=without_bars(frame.rgb, bars)) if any(bars) else frame
+
+
+def in_shots(model: Model, frames: Iterable[Prepared], focal: float | None) -> Generator[Evidence, None, None]:
     """The model starts afresh at each cut. Ids run on."""
     first_id = unused_id = 0
-    for part, pairs in groupby(with_parts(frames), lambda pair: pair[0]):
-        first = next(shot := (frame for _, frame in pairs))
-        bars = find_bars(first.rgb)
-        cropped = (replace(frame, rgb=without_bars(frame.rgb, bars)) for frame in chain([first], shot))
-        with closing((_nothing if part.opening else model.observe)(cropped, focal)) as stream:
+    for (part, bars), entries in groupby(frames, lambda entry: entry[:2]):
+        observe = _nothing if part.opening else model.observe
+        with closing(observe((frame for _, _, frame in entries), focal)) as stream:
             for seen in stream:
                 people = [replace(person, person=first_id + person.person) for person in seen.people]
                 unused_id = max([unused_id, *(person.person + 1 for person in people)])

@@ -19,7 +19,7 @@ from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
 from unicon3r_cli.media.frames import Frame, Source
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
-from unicon3r_cli.observe import in_shots
+from unicon3r_cli.observe import in_shots, prepared
 from unicon3r_cli.options import ModelName, Options, Precision
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
@@ -212,7 +212,7 @@ class Pipeline:
             # Decoding, the model and the world run side by side.
             with (
                 shared_cores(2 if self.name == "compact" else 1),
-                prefetch(source.frames(), 3) as frames,
+                prefetch(prepared(source.frames()), 4) as frames,
                 prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 try:

@@ -10,19 +10,25 @@ from pathlib import Path
 
 from unicon3r_cli.errors import CutShort, Unicon3rError, UsageError
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.display import Screen, deinterlaced
 from unicon3r_cli.media.limits import check_length, check_shape
 from unicon3r_cli.media.photos import SUFFIXES, exif_focal, frame_files, is_photo, read_image, upright_size
 from unicon3r_cli.media.video import STANDARD_INPUT, open_video
 
 log = getLogger(__name__)
-FOLDER_FPS = 30.0
+FOLDER_FPS, SMALL_SIDE = 30.0, 640
 
 
 @dataclass(frozen=True)
 class Frame:
     time: float
     rgb: Array
+
+    @cached_property
+    def small(self) -> Array:
+        """For the work that needs no detail. A large picture is then read only once for all of it."""
+        return fit_within(self.rgb, SMALL_SIDE)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def with_parts(frames: Iterable[Frame]) -> Iterator[tuple[Part, Frame]]:
     shot, last, changes = 0, None, deque[float](maxlen=RECENT)
     opening, veiled, then, earlier = True, False, 0.0, 0.0
     for frame in frames:
-        thumbnail = cv2.resize(resize(frame.rgb, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
+        thumbnail = cv2.resize(resize(frame.small, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
         greys = float(np.ptp(thumbnail.sum(-1))) / 3
         veiled = greys < BLANK or (veiled and earlier * (1 + FADING * (frame.time - then)) < greys < CLEAR)
         opening, then, earlier = opening and veiled, frame.time, greys

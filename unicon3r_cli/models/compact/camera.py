@@ -25,9 +25,9 @@ LINES_EVERY = 3
 
 
 class Camera:
-    def __init__(self, scene: SceneModel, frame: Frame, rgb: Array, focal: float | None) -> None:
+    def __init__(self, scene: SceneModel, frame: Frame, focal: float | None) -> None:
         """Looks at the first frame while its people are still being found. `update` must be given that frame too."""
-        self.scene, self.look = scene, scene.both_ways(rgb)
+        self.scene, self.look = scene, scene.both_ways(rgb := frame.small)
         height, width = frame.rgb.shape[:2]
         self.diagonal = float(np.hypot(width, height))
         self.first = refine(rgb, self.look.calibration(focal and focal / self.diagonal), focal is not None)

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 from unicon3r_cli.evidence import Evidence, Sighting
 from unicon3r_cli.geometry import Array
-from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.models.compact import odometry
 from unicon3r_cli.models.compact.camera import Camera
 from unicon3r_cli.models.compact.detector import Detector
-from unicon3r_cli.models.compact.pose_prior import PosePrior
+from unicon3r_cli.models.compact.pose_prior import Pose, PosePrior
 from unicon3r_cli.models.compact.scene import SceneModel
 from unicon3r_cli.models.compact.tracker import Tracker, people_mask
 from unicon3r_cli.models.downloads import BLAZEPOSE, DETR, DINOV2, fetch
@@ -28,9 +26,8 @@ TRACKED_AHEAD = 24
 class _Tracked(NamedTuple):
     time: float
     sightings: list[Sighting]
-    rgb: Array
-    people: Array
-    """The picture at odometry's size, and its mask."""
+    poses: list[Pose]
+    small: Array
 
 
 class CompactModel:
@@ -44,9 +41,9 @@ class CompactModel:
         """Of one shot. The people are followed on another thread, ahead of the camera."""
         first = next(frames := iter(frames))
         with prefetch(self._tracked(chain([first], frames)), TRACKED_AHEAD) as stream:
-            camera = Camera(self.scene, first, fit_within(first.rgb, odometry.SIDE), focal)
-            for time, sightings, rgb, people in stream:
-                is_keyframe = camera.update(time, rgb, people)
+            camera = Camera(self.scene, first, focal)
+            for time, sightings, poses, rgb in stream:
+                is_keyframe = camera.update(time, rgb, people_mask(poses, len(rgb) / len(first.rgb), rgb.shape))
                 yield Evidence(
                     time,
                     camera.K,
@@ -63,6 +60,4 @@ class CompactModel:
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
             tracker = Tracker(self.detector, self.prior, threads)
             for frame in frames:
-                rgb = fit_within(frame.rgb, odometry.SIDE)
-                sightings, poses = tracker(frame)
-                yield _Tracked(frame.time, sightings, rgb, people_mask(poses, len(rgb) / len(frame.rgb), rgb.shape))
+                yield _Tracked(frame.time, *tracker(frame), frame.small)

@@ -1,4 +1,7 @@
-"""The camera's path, from corners outside people, with the scene head's depth as a prior."""
+"""The camera's path, from corners outside people, with the scene head's depth as a prior.
+
+Pixels are those of `Frame.small`.
+"""
 
 from collections import deque
 from enum import Enum, auto
@@ -23,8 +26,6 @@ from unicon3r_cli.models.compact.bundle import Located, adjust, locate
 from unicon3r_cli.models.compact.lens import STILL, Lens
 from unicon3r_cli.models.compact.nodes import Link, Node
 
-SIDE = 640
-"""The longer side of the pictures that odometry works on."""
 WINDOW, LOOKS_BACK, REMEMBERED = 8, (1, 2, 4), 60
 FIXED_PIXELS, RESTING_PIXELS = 1.5, 0.15
 """How far corners may stray before the camera counts as moved: the first time, and afterwards."""
@@ -140,7 +141,7 @@ class Odometry:
         depth = np.exp(np.median(node.log_depths) + self.lens.log_zoom)
         slid = np.median(np.linalg.norm(self.pixels - node.corners[self.rows], axis=1))
         kept = np.mean(np.isin(np.arange(len(node.corners) // 2), self.rows))  # the faint half comes and goes
-        change = max((1 - kept) / 0.45, travelled / depth / 0.08, slid / SIDE / 0.2)
+        change = max((1 - kept) / 0.45, travelled / depth / 0.08, slid / max(node.gray.shape) / 0.2)
         return bool(change > (1 if time - node.time > 0.15 else 1.6))
 
     def add_keyframe(self, time: float, gray: Array, people: Array, view: SceneView) -> Revision:

@@ -50,13 +50,13 @@ class Pose:
     visibility: Array
     """(33): the chance that a landmark is inside the picture and not hidden."""
     crop: Crop
-    mask_logits: Array
-    """(SIDE, SIDE) over `crop`."""
+    mask: Array
+    """Ones and zeros over `crop`, at half its size."""
     next_crop: Crop
 
     def silhouette(self, A_out_image: Array, shape: tuple[int, ...], margin: int = 0) -> Array:
         """The person's mask in another picture, given the (2, 3) map into it. `margin` is in 128ths of the crop."""
-        mask = cv2.dilate((self.mask_logits[::2, ::2] > -1).astype(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
+        mask = cv2.dilate(self.mask, np.ones((2 * margin + 1,) * 2, np.uint8))
         A = A_out_image @ np.r_[self.crop.A_image_crop * [2, 2, 1], [[0, 0, 1]]]
         return cv2.warpAffine(mask, A, (shape[1], shape[0]), flags=cv2.INTER_NEAREST) > 0
 
@@ -85,7 +85,9 @@ class PosePrior:
         inside = ((pixels > 0) & (pixels < rgb.shape[1::-1])).all(1)
         visibility = (expit(landmarks[:, 3:].min(1)) * inside)[:33]
         next_crop = Crop(pixels[33], 1.25 * (pixels[34] - pixels[33]))
-        return Pose(float(score[0]), pixels[:33], points, visibility, crop, mask[..., 0], next_crop)
+        return Pose(
+            float(score[0]), pixels[:33], points, visibility, crop, (mask[::2, ::2, 0] > -1).view(np.uint8), next_crop
+        )
 
 
 def _cut(rgb: Array, A_image_crop: Array) -> Array:

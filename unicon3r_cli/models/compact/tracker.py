@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -113,7 +114,7 @@ class Tracker:
             others = [ahead[person] for person in steady if person != track.person]
             return self._look(frame.rgb, track.expected(frame.time), others, ahead[track.person])
 
-        poses = self.threads.map(look, recent)
+        poses = self.threads.map(look, recent) if len(recent) > 1 else map(look, recent)  # waking a thread takes time
         found = [(track.surprise(pose, frame), track, pose) for track, pose in zip(recent, poses) if pose]
         # When two tracks land on one person, the one that had them last, or expected them, keeps them.
         for surprise, track, pose in sorted(found, key=lambda entry: (-entry[1].seen, entry[0])):
@@ -128,13 +129,16 @@ class Tracker:
         return any(_same_person(pose, track.pose) for track in self._present(frame))
 
     def _detection_due(self, frame: Frame) -> bool:
-        thumbnail = fit_within(frame.rgb, 128).astype(np.int16)
+        thumbnail = fit_within(frame.small, 128)
         elapsed = frame.time - self.detected
         due = elapsed >= IDLE_PERIOD
         if not due:
             self._explain(frame)
-            changed = (np.abs(thumbnail - self.thumbnail).max(-1) > 25) & ~self.explained
-            due = elapsed >= self.period and (changed.sum() >= 8 or len(self._present(frame)) < len(self.tracks))
+        if not due and elapsed >= self.period:
+            changed = (
+                cv2.inRange(cv2.absdiff(thumbnail, self.thumbnail), (0, 0, 0), (25, 25, 25)) == 0
+            ) & ~self.explained
+            due = changed.sum() >= 8 or len(self._present(frame)) < len(self.tracks)
         if due:
             self.detected, self.thumbnail, self.explained = frame.time, thumbnail, np.zeros(thumbnail.shape[:2], bool)
         return due
@@ -204,7 +208,8 @@ def _colours(rgb: Array, pose: Pose) -> Array:
     along, across = np.linspace(0.15, 0.85, 6)[:, None, None], np.linspace(0.2, 0.8, 4)
     torso = np.c_[across, 1 - across] @ (shoulders + along * (hips - shoulders))
     thighs = hips + along * (knees - hips)
-    return np.array([np.median(rgb[pixel_index(part.reshape(-1, 2), rgb.shape)[0]], 0) for part in (torso, thighs)])
+    samples = (np.sort(rgb[pixel_index(part.reshape(-1, 2), rgb.shape)[0]], 0) for part in (torso, thighs))
+    return np.array([x[len(x) // 2 - 1] / 2 + x[len(x) // 2] / 2 for x in samples])  # `median` is slow on so few
 
 
 def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Array:
