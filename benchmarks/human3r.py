@@ -18,12 +18,12 @@ import torch
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from unicon3r_cli.allocator import keep_freed_memory
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
 from unicon3r_cli.models.human3r.config import Config, needed_shapes
 from unicon3r_cli.models.human3r.model import Human3r
 from unicon3r_cli.models.human3r.network import Network
+from unicon3r_cli.process import tune_memory
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from golden import DATA, seeded
@@ -57,7 +57,7 @@ def attention(query, key, *_, **__):
 
 
 def measure(path, device, precision):
-    keep_freed_memory()
+    tune_memory()
     began = time.perf_counter()
     model = Human3r(Network.stored(path, device, precision == "bf16"))
     loaded, times, peaks = time.perf_counter() - began, [], []

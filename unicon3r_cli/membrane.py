@@ -19,14 +19,34 @@ def fit(holds: Array, values: Array | float, stiffness: Links, steps: Links | No
     (down, right), (height, width) = stiffness, holds.shape
     if width > height:  # the work goes with the square of the width
         return fit(holds.T, np.transpose(values), (right.T, down.T), steps and (steps[1].T, steps[0].T)).T
-    # The bands are laid out as LAPACK wants them, or it would make a copy.
-    bands, pull = np.zeros((height, width, width + 1)).transpose(2, 0, 1), np.array(holds * values, float)
-    bands[0], bands[1, :, :-1], bands[width, :-1] = holds, -right, -down
-    for weight, near, far in zip(stiffness, *sides(bands[0])):
+    # Rows get an odd length, so that in reading order a cell's four neighbours all have the other parity.
+    stride = width | 1
+    diagonal, pull, below, beside = grids = np.zeros((4, height + height % 2, stride))
+    diagonal[:] = 1
+    diagonal[:height, :width], pull[:height, :width] = holds, holds * values
+    below[: height - 1, :width], beside[:height, : width - 1] = down, right
+    for weight, near, far in zip(stiffness, *sides(diagonal[:height, :width])):
         near += weight
         far += weight
-    for weight, step, near, far in zip(stiffness, steps or (), *sides(pull)):
+    for weight, step, near, far in zip(stiffness, steps or (), *sides(pull[:height, :width])):
         near -= weight * step
         far += weight * step
-    solution = solveh_banded(bands.reshape(width + 1, -1), pull.ravel(), True, True, True, False)
-    return solution.reshape(height, width).astype(np.float32)
+    return _solve(grids.reshape(4, -1), stride).reshape(-1, stride)[:height, :width].astype(np.float32)
+
+
+def _solve(grids: Array, stride: int) -> Array:
+    """The odd cells touch only even ones, so they are eliminated first, which halves the banded system."""
+    diagonal, pull, below, beside = grids
+    half, count = stride // 2, len(diagonal) // 2
+    # For each neighbour of an odd cell: how far on it is among the even cells, and the link to it.
+    links = [(-half, np.roll(below, stride)[1::2]), (0, beside[::2]), (1, beside[1::2]), (half + 1, below[1::2])]
+    bands, even_pull = np.zeros((count, stride + 1)).T, pull[::2].copy()  # laid out as LAPACK wants them
+    bands[0] = diagonal[::2]
+    for index, (offset, weight) in enumerate(links):
+        share = weight / diagonal[1::2]
+        even_pull += np.roll(share * pull[1::2], offset)
+        for further, other in links[index:]:
+            bands[further - offset] -= np.roll(share * other, offset)
+    even = solveh_banded(bands, even_pull, overwrite_ab=True, lower=True, check_finite=False)
+    odd = (pull[1::2] + sum(weight * np.roll(even, -offset) for offset, weight in links)) / diagonal[1::2]
+    return np.stack([even, odd], 1)

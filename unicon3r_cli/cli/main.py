@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from unicon3r_cli.allocator import keep_freed_memory
 from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
 from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
+from unicon3r_cli.process import tune_memory
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -39,7 +39,7 @@ def unicon3r(
 
 
 def main() -> None:
-    keep_freed_memory()
+    tune_memory()
     log = logging.getLogger("unicon3r_cli")
     log.handlers, log.level = [MessageHandler()], logging.INFO
     try:

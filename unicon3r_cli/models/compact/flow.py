@@ -9,6 +9,7 @@ from unicon3r_cli.geometry import Array, pixel_index
 from unicon3r_cli.imaging import sample
 
 CELL, WINDOW, MIN_STRENGTH = 22, 17, 2e-5
+CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 0.03)
 FAINT = 6.0
 """The mean squared gradient, in grey levels a pixel, at which noise halves a corner's weight."""
 
@@ -48,7 +49,7 @@ def warped(gray: Array, shift: Array, outside: int = 128) -> Array:
 def _lucas_kanade(before: Array, after: Array, pixels: Array, levels: int) -> tuple[Array, Array]:
     start = (pixels - 0.5).astype(np.float32)
     end, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, start, start.copy(), winSize=(WINDOW, WINDOW), maxLevel=levels
+        before, after, start, start.copy(), winSize=(WINDOW, WINDOW), maxLevel=levels, criteria=CONVERGED
     )
     return end.astype(float) + 0.5, found[:, 0] > 0
 
