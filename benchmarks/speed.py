@@ -1,69 +1,55 @@
 """File to GLB, against a loop that only decodes the clip and runs the pose prior on one thread.
 
-    python benchmarks/speed.py CLIP...
+    python benchmarks/speed.py FIXED MOVING FOLDER [LONGEST_SECONDS]
 
-The command is timed as a whole process, start-up included. The API call and the loop are timed after their imports.
+FIXED and MOVING are 16:9 clips of one person, by their camera. Inputs made from them, and results, are kept in FOLDER.
 """
 
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from inputs import FPS, Clip
+from timing import REPEATS, UNICON3R, medians, process, row, seconds
 
 import unicon3r_cli
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.compact.model import CompactModel
 from unicon3r_cli.models.compact.pose_prior import Crop, PosePrior
+from unicon3r_cli.models.downloads import BLAZEPOSE, fetch
+from unicon3r_cli.models.layers import choose_device
 
-REPEATS = int(os.environ.get("REPEATS", 3))
+CLIPS = [Clip(), Clip(moving=True), Clip(240, 1), Clip(240), Clip(1080), Clip(2160), Clip(people=3), Clip(people=10)]
+CLIPS += [Clip(seconds=60), Clip(seconds=600), Clip(seconds=60, moving=True), Clip(seconds=600, moving=True)]
+SHORT = 10
+"""Seconds. A longer clip is run once, by the command alone, and its loop is timed on this much before and after."""
 
 
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def measure(clip: Path, prior: PosePrior, glb: Path) -> str:
-    peaks = []
+def measure(clip: Clip, path: Path, prior: PosePrior) -> None:
+    glb, npz, frames = path.with_suffix(".glb"), path.with_suffix(".npz"), FPS * clip.seconds
 
     def loop() -> None:
-        for frame in Source(clip).frames():
+        for frame in islice(Source(path).frames(), FPS * SHORT):
             prior(frame.rgb, Crop.around(np.array([0, 0, *frame.rgb.shape[1::-1]]) * [1, 1, 0.5, 0.5]))
 
-    def command() -> None:
-        # Linux counts a parent's memory in its child's peak, so a small process stands in between.
-        arguments = [sys.executable, "-m", "unicon3r_cli", "reconstruct", str(clip), "--out", str(glb)]
-        launch = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True); "
-        report = "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-        peak = int(subprocess.check_output([sys.executable, "-c", launch + report, *arguments]))
-        peaks.append(peak * (1 if sys.platform == "darwin" else 1024))
+    def trial() -> tuple[float, ...]:
+        before, (command, peak) = seconds(loop), process(*UNICON3R, "reconstruct", path, "--out", glb, "--out", npz)
+        base = (before + seconds(loop)) / 2 * max(clip.seconds / SHORT, 1)
+        call = seconds(lambda: unicon3r_cli.save(unicon3r_cli.reconstruct(path), glb)) if clip.seconds <= SHORT else 0
+        return frames / base, call / base, call and frames / call, command / base, frames / command, peak
 
-    def api() -> None:
-        unicon3r_cli.save(unicon3r_cli.reconstruct(clip), glb)
-
-    runs = [[seconds(work) for work in (loop, command, api)] for _ in range(REPEATS)]
-    base, whole, call = (statistics.median(column) for column in zip(*runs))
-    frames = Source(clip).check() or 1
-    return (
-        f"| {clip.stem} | {frames} | {base:.2f} | {whole:.1f} | {whole / base:.1f} | {call / base:.1f} "
-        f"| {frames / whole:.1f} | {max(peaks) / 1e9:.2f} |"
-    )
+    row(clip, *(x or "" for x in medians(trial, REPEATS if clip.seconds <= SHORT else 1)))
 
 
-def main(clips: list[Path]) -> None:
-    prior = CompactModel().prior
-    print("| Clip | Frames | Loop, s | Command, s | Command / loop | API / loop | FPS | Peak GB |\n" + "|---" * 8 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        for clip in clips:
-            print(measure(clip, prior, Path(folder) / "out.glb"), flush=True)
+def main(fixed: Path, moving: Path, folder: Path, longest: float) -> None:
+    prior = PosePrior(fetch(BLAZEPOSE), choose_device("cpu"))
+    folder.mkdir(exist_ok=True)
+    unicon3r_cli.reconstruct(fixed, end=0.1)  # loads the models
+    row("Input", "Loop, FPS", "API / loop", "API, FPS", "Command / loop", "Command, FPS", "Peak GB")
+    for clip in CLIPS:
+        if clip.seconds <= longest:
+            measure(clip, clip.made(moving if clip.moving else fixed, folder), prior)
 
 
 if __name__ == "__main__":
-    main([Path(argument) for argument in sys.argv[1:]])
+    main(*map(Path, sys.argv[1:4]), float(sys.argv[4]) if len(sys.argv) > 4 else 600)

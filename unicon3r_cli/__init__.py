@@ -6,6 +6,7 @@ Modules load on first use, so that the command starts at once.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -75,7 +76,15 @@ def _heights(height: float | Mapping[int | None, float] | None) -> dict[int | No
 def _pipeline(setup: Setup) -> Pipeline:
     from unicon3r_cli.pipeline import Pipeline
 
-    return Pipeline(**setup)
+    # A user's own files may change between calls, and Human3R is too large to keep unasked.
+    return Pipeline(**setup) if setup.keys() - {"device"} else _default_pipeline(setup.get("device", "auto"))
+
+
+@lru_cache(1)
+def _default_pipeline(device: str) -> Pipeline:
+    from unicon3r_cli.pipeline import Pipeline
+
+    return Pipeline(device)
 
 
 def save(

@@ -1,19 +1,25 @@
-"""Messages and progress, on standard error, and tables."""
+"""Messages and progress, on standard error, and tables. Rich loads on first use, since `--help` has none."""
 
 import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 from types import TracebackType
+from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.table import Table
+if TYPE_CHECKING:
+    from rich.console import Console
 
-console = Console(stderr=True)
 PLAIN_PERIOD = 10.0
 """Seconds between lines of progress where there is no terminal to redraw."""
+
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True)
 
 
 def printable(text: str) -> str:
@@ -22,11 +28,15 @@ def printable(text: str) -> str:
 
 def say(message: str, style: str | None = None) -> None:
     """Print one line as it is: a file's name is never markup or a control code."""
-    console.print(printable(message), style=style, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    _console().print(printable(message), style=style, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A result, and so on standard output."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     table, out = Table(*headings, box=box.SIMPLE_HEAD), Console(markup=False, emoji=False, highlight=False)
     for row in rows:
         table.add_row(*row)
@@ -43,6 +53,8 @@ class Meter:
     """A bar for one stage after another, with its rate and the time left."""
 
     def __init__(self) -> None:
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
         columns = (
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -51,7 +63,7 @@ class Meter:
             TimeRemainingColumn(),
         )
         self.bar = Progress(
-            *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+            *columns, console=_console(), transient=True, refresh_per_second=4, disable=not _console().is_terminal
         )
         self.task = self.bar.add_task("", note="", visible=False)
         self.stage, self.printed = "", -math.inf

@@ -18,6 +18,7 @@ def captured(function: Function) -> Function:
     """Under `inference_mode` on CUDA, each set of shapes and plain arguments is captured once. The function must not
     read a tensor's values in Python."""
     graphs: dict[Any, Any] = {}
+    running = threading.Lock()
 
     def capture(arguments: tuple[Any, ...]) -> Any:
         inputs, graph = [x.clone() if isinstance(x, Tensor) else x for x in arguments], torch.cuda.CUDAGraph()
@@ -30,9 +31,13 @@ def captured(function: Function) -> Function:
     @wraps(function)
     def run(*arguments: Any) -> tuple[Tensor, ...]:
         key, device = tuple(x.shape if isinstance(x, Tensor) else x for x in arguments), arguments[0].device
-        if device.type != "cuda" or not torch.is_inference_mode_enabled() or len({*graphs, key}) > MAX_GRAPHS:
+        if (
+            device.type != "cuda"
+            or not torch.is_inference_mode_enabled()
+            or (len(graphs) >= MAX_GRAPHS and key not in graphs)
+        ):
             return function(*arguments)
-        with torch.cuda.device(device):
+        with running, torch.cuda.device(device):
             graph, inputs, outputs = graphs[key] = graphs.get(key) or capture(arguments)
             for slot, value in zip(inputs, arguments):
                 if isinstance(slot, Tensor):
