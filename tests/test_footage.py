@@ -13,7 +13,9 @@ import unicon3r_cli
 from unicon3r_cli.geometry import invert, project, transform
 from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.borders import find_bars
-from unicon3r_cli.media.frames import Source
+from unicon3r_cli.media.frames import Frame, Source
+from unicon3r_cli.media.shots import with_parts
+from unicon3r_cli.models.compact import tracker
 from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
 
@@ -64,6 +66,24 @@ def test_subtitles_do_not_hide_bars_and_a_dark_scene_has_none(pictures):
     assert find_bars(framed) == (0, 61)
     spotlight = np.exp(-((np.linalg.norm(np.mgrid[-180:180, -320:320], axis=0) / 110) ** 4))
     assert find_bars((pictures[0] * spotlight[..., None]).astype("u1")) == find_bars(0 * framed) == (0, 0)
+
+
+@pytest.mark.parametrize("bars", [(0, 130), (250, 0)])
+def test_a_cut_is_seen_between_bars(pictures, bars):
+    shots = [*pictures[:5], *(resize(x[180:, 80:400], 640, 360) for x in pictures[5:10])]
+    frames = [Frame(n / 30, np.pad(x, [(bars[1],) * 2, (bars[0],) * 2, (0, 0)])) for n, x in enumerate(shots)]
+    assert [part.shot for part, _ in with_parts(frames)] == [0] * 5 + [1] * 5
+
+
+def test_too_many_people_are_refused_at_the_start_and_end_the_result_later(run, pictures, monkeypatch):
+    monkeypatch.setattr(tracker, "MAX_PEOPLE", 1)
+    with pytest.raises(unicon3r_cli.Unicon3rError, match=r"people in view at 0\.00 s is past the limit of 1"):
+        run(pictures)
+    alone = pictures[0].copy()
+    alone[:180] = alone[:180].mean((0, 1))
+    result = run([alone] * 3 + pictures)
+    assert not result.meta["complete"]
+    assert 3 <= len(result.time) < 19
 
 
 def test_a_zoom_changes_the_focal_length_and_does_not_move_the_camera(run, pictures, tmp_path):

@@ -239,6 +239,13 @@ def test_a_video_that_is_cut_short_says_so_after_its_frames(tmp_path, name, opti
     assert 0 < len(frames) < 40
 
 
+def test_an_avi_that_was_written_to_a_pipe_is_whole(clean, tmp_path):
+    ffmpeg("-i", clean, "-seekable", 0, tmp_path / "piped.avi")
+    source = Source(tmp_path / "piped.avi")
+    assert source.check() is None
+    assert len(list(source.frames())) == len(list(Source(clean).frames()))
+
+
 def test_a_picture_past_the_limit_ends_a_video_midway(tmp_path, monkeypatch):
     monkeypatch.setitem(DECODER_OPTIONS, "max_pixels", "10000")
     parts = PICTURE, PICTURE.repeat(4, 0).repeat(4, 1)

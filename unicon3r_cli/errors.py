@@ -22,7 +22,7 @@ class UsageError(Unicon3rError, ValueError):
 
 
 class CutShort(Unicon3rError):
-    """An input ended early. Raised after its last frame."""
+    """An input ended early, or passed a limit. The frames before are still good."""
 
 
 class ModelError(Unicon3rError):

@@ -10,15 +10,12 @@ import numpy as np
 
 from unicon3r_cli.geometry import (
     Array,
-    invert,
+    look_up,
     map_rays,
-    pixel_index,
-    project,
     resize_intrinsics,
     rigid,
     to_axis_angle,
     to_matrix,
-    transform,
 )
 
 BODY_DOUBT = 0.2
@@ -110,10 +107,8 @@ class Keyframe:
         return depths / resize_intrinsics(self.K, shape[1], shape[0])[0, 0]
 
     def look_up(self, points_odom: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array, Array]:
-        """The cells of a map of this shape that points fall in, whether they are in view, and their depths."""
-        points_cam = transform(invert(self.T_odom_cam), points_odom)
-        cells, inside = pixel_index(project(resize_intrinsics(self.K, shape[1], shape[0]), points_cam), shape)
-        return cells, inside & (points_cam[..., 2] > 0), points_cam[..., 2]
+        """`geometry.look_up` in a map of any shape."""
+        return look_up(resize_intrinsics(self.K, shape[1], shape[0]), self.T_odom_cam, points_odom, shape)
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,15 @@ def pixel_index(pixels: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Arr
     return (y.clip(0, shape[0] - 1).astype(int), x.clip(0, shape[1] - 1).astype(int)), inside
 
 
+def look_up(
+    K: Array, T_world_cam: Array, points: Array, shape: tuple[int, ...]
+) -> tuple[tuple[Array, Array], Array, Array]:
+    """The cells that (..., 3) points fall in, in a map that `K` suits; whether they are in view; and their depths."""
+    points_cam = transform(invert(T_world_cam), points)
+    cells, inside = pixel_index(project(K, points_cam), shape)
+    return cells, inside & (points_cam[..., 2] > 0), points_cam[..., 2]
+
+
 @dataclass(frozen=True)
 class Similarity:
     """x -> scale * rotation @ x + translation."""

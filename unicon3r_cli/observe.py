@@ -1,4 +1,4 @@
-"""Give a model a clip's shots, one at a time and without their black bars."""
+"""Give a model a clip's shots one at a time."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -10,38 +10,26 @@ import numpy as np
 
 from unicon3r_cli.evidence import Evidence, Keyframe, SceneView
 from unicon3r_cli.geometry import pinhole
-from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.media.shots import Part, with_parts
+from unicon3r_cli.media.shots import Part
 
 
 class Model(Protocol):
     def observe(self, frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]: ...
 
 
-Prepared = tuple[Part, tuple[int, int], Frame]
-
-
-def prepared(frames: Generator[Frame, None, None]) -> Generator[Prepared, None, None]:
-    """Each frame with its part of the clip, and without the bars that the part began with."""
-    with closing(frames):
-        for part, pairs in groupby(with_parts(frames), lambda pair: pair[0]):
-            bars = None
-            for _, frame in pairs:
-                bars = bars or find_bars(frame.rgb)
-                yield part, bars, replace(frame, rgb=without_bars(frame.rgb, bars)) if any(bars) else frame
-
-
-def in_shots(model: Model, frames: Iterable[Prepared], focal: float | None) -> Generator[Evidence, None, None]:
+def in_shots(
+    model: Model, frames: Iterable[tuple[Part, Frame]], focal: float | None
+) -> Generator[Evidence, None, None]:
     """The model starts afresh at each cut. Ids run on."""
     first_id = unused_id = 0
-    for (part, bars), entries in groupby(frames, lambda entry: entry[:2]):
+    for part, pairs in groupby(frames, lambda pair: pair[0]):
         observe = _nothing if part.opening else model.observe
-        with closing(observe((frame for _, _, frame in entries), focal)) as stream:
+        with closing(observe((frame for _, frame in pairs), focal)) as stream:
             for seen in stream:
                 people = [replace(person, person=first_id + person.person) for person in seen.people]
                 unused_id = max([unused_id, *(person.person + 1 for person in people)])
-                yield replace(seen, people=people, shot=part.shot, bars=bars)
+                yield replace(seen, people=people, shot=part.shot, bars=part.bars)
         first_id = unused_id
 
 

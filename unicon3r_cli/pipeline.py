@@ -18,8 +18,9 @@ from unicon3r_cli.body.model import STATURE, default_body
 from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
 from unicon3r_cli.media.frames import Frame, Source
+from unicon3r_cli.media.shots import with_parts
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
-from unicon3r_cli.observe import in_shots, prepared
+from unicon3r_cli.observe import in_shots
 from unicon3r_cli.options import ModelName, Options, Precision
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
@@ -212,15 +213,19 @@ class Pipeline:
             # Decoding, the model and the world run side by side.
             with (
                 shared_cores(2 if self.name == "compact" else 1),
-                prefetch(prepared(source.frames()), 4) as frames,
+                closing(source.frames()) as decoded,
+                prefetch(with_parts(decoded), 4) as frames,
                 prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
+                count = 0
                 try:
                     for count, evidence in enumerate(stream, 1):
                         yield evidence
                         if progress:
                             progress(Progress(count, total and max(total, count), len(evidence.people)))
                 except CutShort as error:
+                    if not count:
+                        raise
                     log.warning("%s, so the result is incomplete", error)
                     meta["complete"] = False
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.media.frames import Frame
 
 BLACK, NOISE, RINGING = 32, 10, 3
 """A bar's brightest level, how far its pixels stray from their level, and the pixels that its edge is blurred over."""
@@ -14,9 +15,9 @@ def find_bars(rgb: Array) -> tuple[int, int]:
     return _bar(rgb.swapaxes(0, 1)), _bar(rgb)
 
 
-def without_bars(rgb: Array, bars: tuple[int, int]) -> Array:
-    x, y = bars
-    return np.ascontiguousarray(rgb[y : rgb.shape[0] - y, x : rgb.shape[1] - x])
+def without_bars(frame: Frame, bars: tuple[int, int]) -> Frame:
+    (x, y), (height, width) = bars, frame.rgb.shape[:2]
+    return Frame(frame.time, np.ascontiguousarray(frame.rgb[y : height - y, x : width - x])) if x or y else frame
 
 
 def _bar(rgb: Array) -> int:

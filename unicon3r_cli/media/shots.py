@@ -1,7 +1,7 @@
-"""Find the cuts in a stream of frames, and the frames that show nothing."""
+"""Divide a stream of frames at its cuts, and after a blank opening."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.imaging import resize
+from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
 
 WIDTH, HEIGHT, MARGIN, FAINT = 48, 36, 9, 6.0
@@ -23,6 +24,7 @@ class Part(NamedTuple):
     shot: int
     opening: bool
     """The blank frames that a clip may start with, and the fade from them."""
+    bars: tuple[int, int]
 
 
 def _change(before: Array, after: Array) -> float:
@@ -35,21 +37,27 @@ def _rim_change(before: Array, after: Array) -> float:
     return 1 - float(cv2.matchTemplate(before[: HEIGHT // 3], after[: HEIGHT // 3], cv2.TM_CCOEFF_NORMED).max())
 
 
-def with_parts(frames: Iterable[Frame]) -> Iterator[tuple[Part, Frame]]:
-    """Blank frames, and a fade from them, belong to the shot before."""
-    shot, last, changes = 0, None, deque[float](maxlen=RECENT)
-    opening, veiled, then, earlier = True, False, 0.0, 0.0
-    for frame in frames:
-        thumbnail = cv2.resize(resize(frame.small, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
+def _thumbnail(frame: Frame) -> Array:
+    return cv2.resize(resize(frame.small, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
+
+
+def with_parts(frames: Iterable[Frame]) -> Generator[tuple[Part, Frame], None, None]:
+    """Each frame, without its part's bars. Blank frames, and a fade from them, belong to the shot before."""
+    part, last, changes = Part(0, True, (0, 0)), None, deque[float](maxlen=RECENT)
+    veiled, then, earlier = False, 0.0, 0.0
+    for whole in frames:
+        thumbnail = _thumbnail(frame := without_bars(whole, part.bars))
         greys = float(np.ptp(thumbnail.sum(-1))) / 3
         veiled = greys < BLANK or (veiled and earlier * (1 + FADING * (frame.time - then)) < greys < CLEAR)
-        opening, then, earlier = opening and veiled, frame.time, greys
-        if not veiled and cv2.meanStdDev(thumbnail)[1].max() > FAINT:
-            change = 0.0 if last is None else min(_change(last, thumbnail), 4 * _rim_change(last, thumbnail))
-            if changes and change > max(MIN_CHANGE, MIN_JUMP * max(changes)):
-                shot += 1
-                changes.clear()
-            elif last is not None:
-                changes.append(change)
-            last = thumbnail
-        yield Part(shot, opening), frame
+        then, earlier, cut = frame.time, greys, False
+        telling = not veiled and cv2.meanStdDev(thumbnail)[1].max() > FAINT
+        if telling and last is not None:
+            change = min(_change(last, thumbnail), 4 * _rim_change(last, thumbnail))
+            cut = bool(changes) and change > max(MIN_CHANGE, MIN_JUMP * max(changes))
+            changes.append(change)
+        if cut or (part.opening and not veiled):
+            part = Part(part.shot + cut, False, find_bars(whole.rgb))
+            thumbnail = _thumbnail(frame := without_bars(whole, part.bars))
+            changes.clear()
+        last = thumbnail if telling else last
+        yield part, frame

@@ -6,7 +6,7 @@ import numpy as np
 
 from unicon3r_cli.body.skeleton import JOINT_NAMES
 from unicon3r_cli.geometry import rigid, to_axis_angle, to_matrix
-from unicon3r_cli.result import Result
+from unicon3r_cli.result import Result, chunks
 from unicon3r_cli.world.floors import drop
 from unicon3r_cli.world.footholds import conformed
 from unicon3r_cli.world.fusion import PATCH
@@ -38,7 +38,7 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     shape = body.shapes_of_sizes(sizes * world_from_odom.scale).astype(np.float32)
     translation = (pelvis - body.rest_joints(shape)[:, 0]).astype(np.float32)
     joints = np.empty_like(pose)
-    for some in (slice(start, start + 200) for start in range(0, len(pose), 200)):
+    for some in chunks(len(pose)):
         joints[some] = body.joints(pose[some], translation[some], shape[some])
     contact, patches = rows["contact"], np.zeros(0, PATCH)
     if with_scene:

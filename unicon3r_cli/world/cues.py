@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
-from unicon3r_cli.geometry import Array, invert, pixel_index, project, to_axis_angle, transform, unit
+from unicon3r_cli.geometry import Array, look_up, to_axis_angle, unit
 from unicon3r_cli.models.motion.inputs import PATCH, PATCHES, Cues
 from unicon3r_cli.world.floors import drop, nearest_level
 from unicon3r_cli.world.smoothing import Fits, Smoothed
@@ -41,7 +41,7 @@ class Pointmap:
 
     def behind(self, places: Array, origins: Array, axes: Array, reach: float) -> Array:
         """(T, ..., 5) for (T, ..., 3) places: the point seen there, from an origin; whether floor; whether known."""
-        cells, inside = pixel_index(project(self.K, transform(invert(self.T_odom_cam), places)), self.flat.shape)
+        cells, inside, _ = look_up(self.K, self.T_odom_cam, places, self.flat.shape)
         offsets = np.einsum("t...c,tcd->t...d", self.points[cells] - origins, axes)
         found = np.concatenate([_squashed(offsets, reach), self.flat[cells][..., None], 1 + 0 * offsets[..., :1]], -1)
         return found * (inside & self.solid[cells])[..., None]

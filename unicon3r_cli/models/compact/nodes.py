@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
+from unicon3r_cli.geometry import Array, invert, look_up, pixel_grid, pixel_index, project, rays, transform
 from unicon3r_cli.imaging import resize_like, sample
 from unicon3r_cli.models.compact import flow
 from unicon3r_cli.models.compact.lens import Lens
@@ -54,9 +54,9 @@ class Node:
 
     def overlap(self, other: "Node", lens: Lens) -> float:
         """The share of the corners that the other node should see at much the same size."""
-        points_cam = transform(invert(other.T_odom_cam), self.points(lens))
-        alike = abs(np.log(points_cam[:, 2].clip(1e-3)) - self.log_depths - lens.log_zoom) < 0.5
-        return float(np.sum(pixel_index(project(lens.K, points_cam), self.gray.shape)[1] & alike) / max(len(alike), 1))
+        _, inside, depths = look_up(lens.K, other.T_odom_cam, self.points(lens), self.gray.shape)
+        alike = abs(np.log(depths.clip(1e-3)) - self.log_depths - lens.log_zoom) < 0.5
+        return float(np.sum(inside & alike) / max(len(alike), 1))
 
     def shift(self, other: "Node", lens: Lens) -> Array:
         """(rows, columns, 2) pixels from each cell to where another node sees it."""

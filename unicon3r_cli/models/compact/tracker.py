@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from unicon3r_cli.body.landmarks import both
+from unicon3r_cli.errors import CutShort
 from unicon3r_cli.evidence import Sighting
 from unicon3r_cli.geometry import Array, pixel_index
 from unicon3r_cli.imaging import fit_within
@@ -19,7 +20,7 @@ from unicon3r_cli.models.compact.pose_prior import Crop, Pose, PosePrior
 from unicon3r_cli.models.compact.sides import Sides
 
 MIN_POSE_SCORE, MIN_START_SCORE = 0.5, 0.9
-MAX_PEOPLE = 20
+MAX_PEOPLE = 50
 MAX_HIDDEN_SECONDS = 2.5
 BUSY_PERIOD, CALM_PERIOD, IDLE_PERIOD = 0.3, 1.0, 3.0
 """Seconds between detections: after somebody came or went, while anything else moves, and while nothing does."""
@@ -157,7 +158,7 @@ class Tracker:
         for index, track in enumerate(present):
             track.doubts = 0 if index in pairs else track.doubts + 1
 
-        spare = np.delete(boxes, list(pairs.values()), 0)[:MAX_PEOPLE]
+        spare = np.delete(boxes, list(pairs.values()), 0)
         poses = self.threads.map(
             lambda box: self._look_in_box(frame.rgb, box, [track.pose for track in present]), spare
         )
@@ -176,8 +177,9 @@ class Tracker:
             track.update(newcomers[index][1], frame)
             track.doubts = 0
         sure = [pose for n, (box, pose) in enumerate(newcomers) if n not in returning and box[4] > MIN_START_SCORE]
-        room = MAX_PEOPLE - len(self._present(frame))
-        for pose in sorted(sure, key=lambda pose: -pose.next_crop.radius)[: max(room, 0)]:
+        if len(sure) + len(self._present(frame)) > MAX_PEOPLE:
+            raise CutShort(f"the number of people in view at {frame.time:.2f} s is past the limit of {MAX_PEOPLE}")
+        for pose in sorted(sure, key=lambda pose: -pose.next_crop.radius):
             self.tracks.append(Track(self.started, pose, frame.time, _colours(frame.rgb, pose)))
             self.started += 1
         unsettled = sure or returning or len(pairs) < len(present)
