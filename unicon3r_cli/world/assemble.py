@@ -22,16 +22,16 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     # Early frames get the settled size. A fit is scaled about the camera, so that it looks the same from there.
     cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([*map(ground.size, rows["person"].tolist())])
     growth, pivots = (sizes / rows["size"])[:, None], rows["pivot"]
-    to_pelvis, to_sole = (pivots + growth * (rows[name] - pivots) - cameras for name in ("pelvis", "sole"))
+    to_body = pivots + growth * (np.array([rows[name] for name in ("pelvis", "sole", "base")]) - pivots) - cameras
     # It does too when stretched along the camera's axis to suit the last focal length.
     latest, axes = world.latest, T_odom_cam[frame_of_row, :3, 2]
     zoom = latest.first_focal / frames["first_focal"][frame_of_row]
-    stretch = axes * ((zoom - 1) * (to_pelvis * axes).sum(1))[:, None]
-    to_pelvis, to_sole = to_pelvis + stretch, to_sole + stretch
-    gaps = (cameras + to_sole) @ ground.up - ground.level_near(cameras + to_sole) - sizes * rows["clearance"]
+    to_body += axes * ((zoom - 1) * (to_body[0] * axes).sum(1))[:, None]
+    bases = cameras + to_body[2]
+    gaps = bases @ ground.up - ground.level_near(bases) - sizes * rows["clearance"]
     gaps *= rows["on_ground"] * ground.correctable(gaps)
-    world_from_odom = ground.similarity(cameras + to_sole)
-    pelvis, soles = world_from_odom.points(cameras + drop(gaps, to_sole, ground.up, sizes) + [to_pelvis, to_sole])
+    world_from_odom = ground.similarity(bases)
+    pelvis, soles = world_from_odom.points(cameras + drop(gaps, to_body[2], ground.up, sizes) + to_body[:2])
 
     pose = rows["pose"]
     pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))

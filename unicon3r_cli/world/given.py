@@ -37,6 +37,7 @@ def as_given(seen: Estimate, evidence: Evidence, body: Body, up: Array) -> Perso
     pose, joints = to_axis_angle(np.r_[T[None, :3, :3] @ seen.rotations[0], seen.rotations[1:]]), seen.size * joints_cam
     pelvis, head = transform(T, joints[[0, JOINT["head"]]])
     vertices = pelvis + seen.size * body.vertices(pose, -body.joint_template[0], np.zeros(10))
+    sole = vertices[(vertices @ up).argmin()]
     return PersonState(
         person=seen.person,
         pose=pose.astype(np.float32),
@@ -46,7 +47,8 @@ def as_given(seen: Estimate, evidence: Evidence, body: Body, up: Array) -> Perso
         pivot=head,
         confidence=confidence,
         contact=np.rint(255 * (np.zeros(len(vertices)) if seen.contact is None else seen.contact)).astype(np.uint8),
-        sole=vertices[(vertices @ up).argmin()],
+        sole=sole,
+        base=sole,
         rests=False,
         clearance=0.0,
         on_ground=0.0,

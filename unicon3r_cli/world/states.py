@@ -8,6 +8,7 @@ import numpy as np
 
 from unicon3r_cli.geometry import Array, invert, to_axis_angle, to_matrix
 
+PLACES = ("pelvis", "pivot", "sole", "base")
 BLOCK = 128
 """Records that are compressed together. Most of a row is contact, and most of that is zeros."""
 
@@ -29,6 +30,8 @@ class PersonState:
     """(V) probabilities x 255."""
     sole: Array
     """The lowest vertex."""
+    base: Array
+    """At the sole's height, amid the low vertices. The sole hops from foot to foot, and this does not."""
     rests: bool
     """Whether it is seen, and touches."""
     clearance: float
@@ -58,7 +61,7 @@ class States:
         frames = _Table(time="f8", first_focal="f8", magnification="f8", T_odom_cam="(4,4)f8", lost="?")
         rows = _Table(
             **dict.fromkeys(("frame", "person"), "i4"),
-            **dict.fromkeys(("pelvis", "pivot", "sole"), "(3,)f8"),
+            **dict.fromkeys(PLACES, "(3,)f8"),
             **dict.fromkeys(("size", "clearance", "on_ground"), "f8"),
             pose="(55,3)f4",
             shape="(20,)f4",
@@ -76,9 +79,7 @@ class States:
         """With the cameras elsewhere, and the people as they saw them."""
         T, pose = (T_odom_cam @ invert(self.frames["T_odom_cam"]))[self.rows["frame"]], self.rows["pose"].copy()
         pose[:, 0] = to_axis_angle(T[:, :3, :3] @ to_matrix(pose[:, 0]))
-        places = {
-            n: (T[:, :3, :3] @ self.rows[n][..., None])[..., 0] + T[:, :3, 3] for n in ("pelvis", "pivot", "sole")
-        }
+        places = {n: (T[:, :3, :3] @ self.rows[n][..., None])[..., 0] + T[:, :3, 3] for n in PLACES}
         return States(self.frames | {"T_odom_cam": T_odom_cam}, self.rows | places | {"pose": pose})
 
 

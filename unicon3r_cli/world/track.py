@@ -23,7 +23,7 @@ from unicon3r_cli.world.surface import Surface
 FAR = 14.0
 """Metres beyond which a body's own distance is so unsure that the floor under its feet alone decides it.
 Contact is less sure there too."""
-FLIGHT_SECONDS = 0.1
+FLIGHT_SECONDS, BASE_HEIGHT = 0.1, 0.05
 
 
 class Guess(NamedTuple):
@@ -91,7 +91,9 @@ class Track:
         own = own or estimate
         fingers = to_axis_angle(own.rotations[BODY_JOINTS:]) if own else np.zeros((55 - BODY_JOINTS, 3))
         vertices = size * vertices
-        sole = vertices[lowest := (vertices @ up).argmin()]
+        sole = vertices[lowest := (heights := vertices @ up).argmin()]
+        lowness = np.exp((heights[lowest] - heights) / (BASE_HEIGHT * size))
+        base = lowness @ vertices / lowness.sum()
         clearance = float(sole @ up - nearest_level(surface.levels, sole @ up)) / size
         # In flight, somebody still belongs to what they left.
         landed = contact[lowest] * (1 - math.exp(-seconds / 0.1)) if self.last else 1.0
@@ -105,6 +107,7 @@ class Track:
             confidence=nearest.confidence * (guess.gap == 0),
             contact=np.rint(255 * contact).astype(np.uint8),
             sole=sole,
+            base=base + up * ((sole - base) @ up),
             rests=contact[lowest] > 0.5 and nearest.confidence[self.body.vertex_joint[lowest]] > 0.3,
             clearance=clearance,
             on_ground=on_ground + landed * (grounded * (abs(clearance) < 0.15) - on_ground),
@@ -132,8 +135,8 @@ class Track:
             self.hold = Hold(self.body, self.shape, rigid=self.sampler.estimate is not None)
             return 0.2, 0.0
         (then, state), up = self.last, surface.up
-        sole = state.pivot + (state.sole - state.pivot) * size / state.size
-        gap = sole @ up - nearest_level(surface.levels, sole @ up) - size * state.clearance
-        lowered = drop(gap * state.on_ground, sole - then.T_odom_cam[:3, 3], up, np.array(size))
+        base = state.pivot + (state.base - state.pivot) * size / state.size
+        gap = base @ up - nearest_level(surface.levels, base @ up) - size * state.clearance
+        lowered = drop(gap * state.on_ground, base - then.T_odom_cam[:3, 3], up, np.array(size))
         self.hold.vertices = self.hold.vertices + (state.pivot + lowered) / size - state.pivot / state.size
         return evidence.time - then.time, state.on_ground

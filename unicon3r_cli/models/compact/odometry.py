@@ -141,7 +141,7 @@ class Odometry:
         depth = np.exp(np.median(node.log_depths) + self.lens.log_zoom)
         slid = np.median(np.linalg.norm(self.pixels - node.corners[self.rows], axis=1))
         kept = np.mean(np.isin(np.arange(len(node.corners) // 2), self.rows))  # the faint half comes and goes
-        change = max((1 - kept) / 0.6, travelled / depth / 0.08, slid / max(node.gray.shape) / 0.27)
+        change = max((1 - kept) / 0.5, travelled / depth / 0.08, slid / max(node.gray.shape) / 0.25)
         return bool(change > (1 if time - node.time > 0.15 else 1.6))
 
     def add_keyframe(self, time: float, gray: Array, people: Array, view: SceneView) -> Revision:
