@@ -41,7 +41,7 @@ class Clip:
 
 
 def _tiled(pictures: list[np.ndarray]) -> np.ndarray:
-    rows = 1 if len(pictures) <= 3 else 2
+    rows = 1 if len(pictures) % 2 else 2
     columns, width = -(-len(pictures) // rows), pictures[0].shape[1]
     margin = (width - width * rows // columns) // 2
     tiles = [picture[:, margin : width - margin] for picture in pictures]

@@ -19,7 +19,7 @@ LISTED = 0.25
 
 
 def contact(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False, help="Photos.")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE", readable=False, help="Photos.")],
     out: Annotated[
         list[Path] | None,
         typer.Option(
@@ -38,7 +38,7 @@ def contact(
     device: Device = "auto",
     weights_dir: WeightsDir = None,
 ) -> None:
-    """Say which parts of each person in a photo touch the scene, and how surely."""
+    """Say which parts of each person in a photo touch the scene."""
     from unicon3r_cli import batch
     from unicon3r_cli.media.frames import check_photo
     from unicon3r_cli.pipeline import Pipeline

@@ -25,7 +25,7 @@ def reconstruct(
     sources: Annotated[
         list[Path],
         typer.Argument(
-            metavar="INPUT...", readable=False, help="Videos, photos, folders of frames, or - for standard input."
+            metavar="INPUT", readable=False, help="Videos, photos, folders of frames, or - for standard input."
         ),
     ],
     out: options.Out = None,
