@@ -15,6 +15,7 @@ import cv2
 import huggingface_hub
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 from conftest import run_command
 
@@ -120,20 +121,21 @@ def test_what_a_killed_run_left_is_cleared_once_it_is_old(tmp_path):
 def test_a_cached_model_that_is_damaged_in_its_middle_is_fetched_again(tmp_path, monkeypatch):
     def download(*_, force_download, **__):
         if force_download:
-            blob.write_bytes(b"whole")
+            blob.write_bytes(whole)
         return str(link)
 
-    blob, link = tmp_path / hashlib.sha256(b"whole").hexdigest(), tmp_path / "model.safetensors"
+    whole = safetensors.numpy.save({"weight": np.ones(4)})
+    blob, link = tmp_path / hashlib.sha256(whole).hexdigest(), tmp_path / "model.safetensors"
     link.symlink_to(blob)
     monkeypatch.setenv("UNICON3R_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(link))
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda _: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    blob.write_bytes(b"whole")
+    blob.write_bytes(whole)
     os.utime(blob, (0, 0))
     assert (file := HubFile("model", "owner/model", 1, "")).cached() == link
-    blob.write_bytes(b"whale")
-    assert fetch(file).read_bytes() == b"whole"
+    blob.write_bytes(whole[:-1] + b"!")
+    assert fetch(file).read_bytes() == whole
 
 
 def test_outputs_may_have_odd_names(tmp_path):

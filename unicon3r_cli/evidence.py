@@ -20,6 +20,8 @@ from unicon3r_cli.geometry import (
 
 BODY_DOUBT = 0.2
 """The likely error of an `Estimate`'s distance from the camera, over that distance."""
+UNKNOWN_UP = 1.0
+"""The `up_sigma` of a view that shows nothing."""
 
 
 @dataclass(frozen=True)

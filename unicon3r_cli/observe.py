@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from unicon3r_cli.evidence import Evidence, Keyframe, SceneView
+from unicon3r_cli.evidence import UNKNOWN_UP, Evidence, Keyframe, SceneView
 from unicon3r_cli.geometry import pinhole
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.shots import Part
@@ -36,7 +36,7 @@ def in_shots(
 def _nothing(frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]:
     """A level camera that sees only sky. The model's first keyframe has the same number, and so replaces this one."""
     ones, keyframe = np.ones((8, 8), np.float32), None
-    view = SceneView(ones, 0 * ones, 0 * ones, ones, 0 * ones, 0 * ones, ones, np.array([0, -1.0, 0]), 1.0)
+    view = SceneView(ones, 0 * ones, 0 * ones, ones, 0 * ones, 0 * ones, ones, np.array([0, -1.0, 0]), UNKNOWN_UP)
     for frame in frames:
         height, width = frame.rgb.shape[:2]
         K, is_keyframe = pinhole(focal or width, width, height), keyframe is None

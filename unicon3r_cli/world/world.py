@@ -12,7 +12,7 @@ from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.evidence import Estimate, Evidence, Keyframe, Revision
+from unicon3r_cli.evidence import UNKNOWN_UP, Estimate, Evidence, Keyframe, Revision
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.given import MetricGround, as_given
@@ -56,10 +56,11 @@ class World:
         self.camera_moved |= not np.array_equal(evidence.T_odom_cam, np.eye(4))
         if evidence.revision is not None:
             self._revise(evidence.revision, evidence.time)
+        blind = self.ground.keyframe is None or self.ground.keyframe.view.up_sigma == UNKNOWN_UP
         if evidence.is_keyframe:
             self.ground.add_keyframe(evidence.keyframe)
             self.news = True
-        if not self.ground.version:
+        if blind and evidence.is_keyframe:
             self.ground.solve()
         for sighting in evidence.people:
             if isinstance(sighting, Estimate) and isinstance(self.ground, MetricGround):
