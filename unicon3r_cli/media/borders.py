@@ -4,6 +4,7 @@ import numpy as np
 
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.limits import MIN_SIDE
 
 BLACK, NOISE, RINGING = 32, 10, 3
 """A bar's brightest level, how far its pixels stray from their level, and the pixels that its edge is blurred over."""
@@ -33,4 +34,4 @@ def _bar(rgb: Array) -> int:
         if shares[:width].mean() > 0.1 or shares[width - RINGING] > 0.15:  # which lets subtitles pass
             return 0
     width = max(widths) + 1
-    return width if len(lit) - 2 * width >= max(LEAST_LEFT * len(lit), 32) else 0
+    return width if len(lit) - 2 * width >= max(LEAST_LEFT * len(lit), MIN_SIDE) else 0

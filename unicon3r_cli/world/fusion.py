@@ -29,7 +29,7 @@ PATCH = np.dtype(
     ]
 )
 _BYTES = np.dtype((np.void, PATCH.itemsize))
-"""NumPy copies records field by field, at a tenth of the speed of plain bytes."""
+"""NumPy copies records field by field, which is slower than copying plain bytes."""
 
 
 def _chosen(patches: Array, which: Array | tuple[Array, Array]) -> Array:

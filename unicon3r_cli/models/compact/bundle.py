@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unicon3r_cli.geometry import Array, invert, project, rays, rigid, skew, to_matrix, transform
-from unicon3r_cli.models.compact.lens import HIGHEST, LOWEST, Lens
+from unicon3r_cli.models.compact.lens import HIGHEST, LOWEST, Lens, magnified
 from unicon3r_cli.models.compact.nodes import Link, Node
 
 LOG_DEPTH_SIGMA, TILT_SIGMA, SCALE_SIGMA = 0.15, 0.05, 0.02
@@ -45,7 +45,7 @@ def locate(K: Array, T_odom_cam: Array, points: Array, pixels: Array, zooming: b
         np.full(3, 1e-3), np.full(3, (30 / np.median(np.linalg.norm(points - T_odom_cam[:3, 3], axis=1))) ** 2)
     ]
     for _ in range(10):
-        points_cam, zoomed = transform(T, points), K * np.exp([zoom, zoom, 0])
+        points_cam, zoomed = transform(T, points), magnified(K, zoom)
         misses = pixels - (seen := project(zoomed, points_cam))
         errors = np.linalg.norm(misses, axis=1)
         weights = np.repeat((points_cam[:, 2] > 1e-2) / (1 + (errors / max(np.median(errors), 1.0)) ** 2), 2)

@@ -11,6 +11,7 @@ from unicon3r_cli.geometry import Array, pinhole
 from unicon3r_cli.imaging import background, fit_within, resize_like
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.compact.flow import without_shading
+from unicon3r_cli.models.compact.lens import magnified
 from unicon3r_cli.models.compact.nodes import Node
 from unicon3r_cli.models.compact.odometry import Motion, Odometry
 from unicon3r_cli.models.compact.scene import Look, SceneModel
@@ -39,7 +40,7 @@ class Camera:
 
     @property
     def K(self) -> Array:
-        return self.odometry.lens.zoomed(self.K_guess) * np.exp(self.odometry.log_magnification * np.array([1, 1, 0]))
+        return magnified(self.odometry.lens.zoomed(self.K_guess), self.odometry.log_magnification)
 
     @property
     def magnification(self) -> float:

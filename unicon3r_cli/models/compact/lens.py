@@ -12,6 +12,10 @@ STILL = np.zeros((6, 2))
 """A flow is (6, 2): pixels a second, as a quadratic in the place in the picture."""
 
 
+def magnified(K: Array, log_factor: float) -> Array:
+    return K * np.exp([log_factor, log_factor, 0])
+
+
 @dataclass
 class Lens:
     K_guess: Array
@@ -34,7 +38,7 @@ class Lens:
         return float(self.values[0]) + self.log_magnification
 
     def zoomed(self, K: Array) -> Array:
-        return K * np.exp(self.log_zoom * np.array([1, 1, 0]))
+        return magnified(K, self.log_zoom)
 
     @property
     def K(self) -> Array:

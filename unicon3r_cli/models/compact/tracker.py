@@ -135,14 +135,16 @@ class Tracker:
         due = elapsed >= IDLE_PERIOD
         if not due:
             self._explain(frame)
-        if not due and elapsed >= self.period:
-            changed = (
-                cv2.inRange(cv2.absdiff(thumbnail, self.thumbnail), (0, 0, 0), (25, 25, 25)) == 0
-            ) & ~self.explained
-            due = changed.sum() >= 8 or len(self._present(frame)) < len(self.tracks)
+            due = elapsed >= self.period and (
+                len(self._present(frame)) < len(self.tracks) or self._something_else_moved(thumbnail)
+            )
         if due:
             self.detected, self.thumbnail, self.explained = frame.time, thumbnail, np.zeros(thumbnail.shape[:2], bool)
         return due
+
+    def _something_else_moved(self, thumbnail: Array) -> bool:
+        same = cv2.inRange(cv2.absdiff(thumbnail, self.thumbnail), (0, 0, 0), (25, 25, 25)) > 0
+        return bool(np.sum(~same & ~self.explained) >= 8)
 
     def _explain(self, frame: Frame) -> None:
         for track in self._present(frame):
