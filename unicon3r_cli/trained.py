@@ -12,6 +12,23 @@ from unicon3r_cli.errors import Unicon3rError, check_version
 
 FORMAT_VERSION = 1
 """Of a file that holds no `format_version` tensor too."""
+STEP_SUFFIX = ":step"
+"""Of the tensor that says what one unit is worth in each row of a quantised matrix."""
+
+
+def halved(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: x.half() if x.is_floating_point() else x for name, x in tensors.items()}
+
+
+def quantised(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Large matrices in one byte a value. `read_trained` undoes it."""
+    stored = dict(tensors)
+    for name, x in tensors.items():
+        if x.ndim == 2 and x.numel() > 100_000:
+            step = x.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+            stored[name] = (x / step).round().to(torch.int8)
+            stored[name + STEP_SUFFIX] = step
+    return stored
 
 
 def _checksum(tensors: dict[str, Tensor]) -> str:
@@ -41,4 +58,6 @@ def read_trained(path: Path) -> dict[str, Tensor]:
     check_version(path, int(version), FORMAT_VERSION)
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise Unicon3rError(f"{path} is damaged: some of its weights are not finite")
+    for name in [name for name in tensors if name + STEP_SUFFIX in tensors]:
+        tensors[name] = tensors[name] * tensors.pop(name + STEP_SUFFIX)
     return tensors

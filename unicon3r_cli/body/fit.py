@@ -4,29 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unicon3r_cli.body.landmarks import LANDMARK_NAMES, both
+from unicon3r_cli.body.landmarks import ATTACHED, LANDMARK_NAMES, attachment, both
 from unicon3r_cli.body.model import Body, forward_kinematics
 from unicon3r_cli.body.postures import Postures
-from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, MOVED_BY, PARENTS, SIDES
+from unicon3r_cli.body.skeleton import BODY_JOINTS, MOVED_BY, PARENTS, SIDES
 from unicon3r_cli.evidence import Sighting
 from unicon3r_cli.geometry import Array, nearest_rotation, rays, rotation_between, skew, to_matrix, unit
 
-# Each landmark's joint, and its offset in metres on the left of the T-pose.
-ATTACHED = {
-    "nose": ("head", (0, 0.01, 0.115)),
-    "eye": ("head", (0.032, 0.043, 0.085)),
-    "ear": ("head", (0.072, 0.025, 0.0)),
-    "shoulder": ("shoulder", (0, 0, 0)),
-    "elbow": ("elbow", (0, 0, 0)),
-    "wrist": ("wrist", (0, 0, 0)),
-    "pinky": ("wrist", (0.085, -0.005, -0.03)),
-    "index": ("wrist", (0.1, -0.005, 0.025)),
-    "hip": ("hip", (-0.01, 0, 0)),
-    "knee": ("knee", (0, 0, 0)),
-    "ankle": ("ankle", (0, 0, 0)),
-    "heel": ("ankle", (0, -0.055, -0.045)),
-    "toe": ("ankle", (0, -0.07, 0.195)),
-}
 USED = [index for index, name in enumerate(LANDMARK_NAMES) if name.rpartition("_")[2] in ATTACHED]
 ROW = {LANDMARK_NAMES[landmark]: row for row, landmark in enumerate(USED)}
 LIMBS = (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "shoulder"), ("hip", "knee"), ("knee", "ankle"))
@@ -72,12 +56,7 @@ def _mix(shares: dict[str, float]) -> Array:
 class Fitter:
     def __init__(self, body: Body, postures: Postures) -> None:
         self.rest, self.postures = body.joint_template[:BODY_JOINTS].astype(float), postures
-        joints, offsets = [], []
-        for name in ROW:
-            side, _, part = name.rpartition("_")
-            joint, offset = ATTACHED[part]
-            joints.append(JOINT.get(f"{side}_{joint}", JOINT["head"]))
-            offsets.append(np.array(offset) * [-1 if side == "right" else 1, 1, 1])
+        joints, offsets = zip(*map(attachment, ROW))
         self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
         self.moved_by, self.by_shift = MOVED_BY[self.joints], np.tile(np.eye(3), (1, len(ROW), 1))
         self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT_NAMES, SIDES, mirrored
+from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, SIDES, mirrored
 from unicon3r_cli.geometry import Array
 
 _PAIRS = (
@@ -27,6 +27,29 @@ LANDMARK_NAMES = (
 )
 LANDMARK = {name: index for index, name in enumerate(LANDMARK_NAMES)}
 OTHER_SIDE = np.array([LANDMARK[mirrored(name)] for name in LANDMARK_NAMES])
+# Each landmark's joint, and its offset in metres on the left of the T-pose.
+ATTACHED = {
+    "nose": ("head", (0, 0.01, 0.115)),
+    "eye": ("head", (0.032, 0.043, 0.085)),
+    "ear": ("head", (0.072, 0.025, 0.0)),
+    "shoulder": ("shoulder", (0, 0, 0)),
+    "elbow": ("elbow", (0, 0, 0)),
+    "wrist": ("wrist", (0, 0, 0)),
+    "pinky": ("wrist", (0.085, -0.005, -0.03)),
+    "index": ("wrist", (0.1, -0.005, 0.025)),
+    "hip": ("hip", (-0.01, 0, 0)),
+    "knee": ("knee", (0, 0, 0)),
+    "ankle": ("ankle", (0, 0, 0)),
+    "heel": ("ankle", (0, -0.055, -0.045)),
+    "toe": ("ankle", (0, -0.07, 0.195)),
+}
+
+
+def attachment(landmark: str) -> tuple[int, Array]:
+    """The joint that carries a landmark, and the landmark's offset from it in the T-pose."""
+    side, _, part = landmark.rpartition("_")
+    joint, offset = ATTACHED[part]
+    return JOINT.get(f"{side}_{joint}", JOINT["head"]), np.array(offset) * [-1 if side == "right" else 1, 1, 1]
 
 
 def both(*parts: str) -> list[int]:

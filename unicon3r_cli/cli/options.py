@@ -41,6 +41,6 @@ TexturesDir = Annotated[Path | None, folder("Photographs of surfaces.")]
 BodiesDir = Annotated[Path | None, folder("Your licensed SMPL and SMPL-X files, which the labels need.")]
 
 
-def need_renderer() -> None:
-    if find_spec("embreex") is None:
+def need_renderer(library: str = "embreex") -> None:
+    if find_spec(library) is None:
         raise Unicon3rError('rendering needs the "train" extra: run pip install ".[train]" in a checkout')

@@ -71,6 +71,46 @@ def motion(
 
 
 @app.command()
+def person(
+    wardrobe: Annotated[Path, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Bodies and clothes.")],
+    out: RunDir = Path("runs/person"),
+    mocap: Annotated[Path | None, folder("AMASS-style or BVH motion.")] = None,
+    textures: TexturesDir = None,
+    panoramas: Annotated[Path | None, folder("Equirectangular photographs, for backdrops.")] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 12000,
+    batch: Annotated[int, typer.Option(min=1, help="Crops in a step.")] = 512,
+    fresh: Annotated[int, typer.Option(min=1, help="Crops to render for each step.")] = 48,
+    pool: Annotated[int, typer.Option(min=1, help="Crops to keep on the device; each takes 0.2 MB.")] = 200_000,
+    learning_rate: Annotated[float, typer.Option(min=0, help="At its peak.")] = 8e-4,
+    start_from: StartFrom = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights_dir: WeightsDir = None,
+) -> None:
+    """Render people and train the person network on them. Prints its errors on held-out renders, as JSON."""
+    if not fresh <= batch <= pool:
+        raise UsageError("--fresh may be at most --batch, and that at most --pool")
+    need_renderer("numba")
+    from unicon3r_cli.training.person import Recipe, train
+
+    recipe = Recipe(
+        wardrobe=str(wardrobe.resolve()),
+        mocap=_full(mocap),
+        textures=_full(textures),
+        panoramas=_full(panoramas),
+        weights_dir=_full(weights_dir),
+        steps=steps,
+        batch=batch,
+        fresh=fresh,
+        pool=pool,
+        learning_rate=learning_rate,
+        seed=seed,
+        start_from=_full(start_from),
+    )
+    _run(train, out, recipe, device)
+
+
+@app.command()
 def contact(
     model: Model,
     out: RunDir = Path("runs/contact"),

@@ -1,4 +1,4 @@
-"""DINOv2, frozen."""
+"""DINOv2, as published."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +30,7 @@ class Dinov2:
         self._positions: dict[tuple[int, ...], Tensor] = {}
 
     @classmethod
-    def from_hub(cls, path: Path, device: torch.device) -> "Dinov2":
+    def from_hub(cls, path: Path, device: torch.device, bfloat16: bool | None = None) -> "Dinov2":
         stored, tensors = read_tensors(path, device), {}
         for name in [name for name in stored if ".query." in name]:
             stored[name] = torch.cat([stored.pop(name.replace("query", part)) for part in ("query", "key", "value")])
@@ -38,7 +38,7 @@ class Dinov2:
             for theirs, ours in _HUB_NAMES.items():
                 name = name.replace(theirs, ours)
             tensors[name] = tensor
-        return cls(Weights(tensors, 1e-6))
+        return cls(Weights(tensors, 1e-6, bfloat16))
 
     def positions(self, grid: tuple[int, ...]) -> Tensor:
         if grid not in self._positions:
@@ -48,11 +48,15 @@ class Dinov2:
             self._positions[grid] = torch.cat([table[:, :1], patches.flatten(2).mT], 1)
         return self._positions[grid]
 
-    def layers(self, images: Tensor, depth: int) -> Iterator[Tensor]:
-        """(batch, 1 + patches, width) tokens after each layer, without the last norm."""
+    def embedded(self, images: Tensor) -> Tensor:
+        """(batch, 1 + patches, width) tokens for the first layer."""
         w, at = self.weights, self.prefix
         patches = w.conv(f"{at}patch_embed.proj", images, PATCH)
         x = torch.cat([w[f"{at}cls_token"].expand(len(images), -1, -1), patches.flatten(2).mT], 1)
-        x = x + self.positions(tuple(patches.shape[2:]))
+        return x + self.positions(tuple(patches.shape[2:]))
+
+    def layers(self, images: Tensor, depth: int) -> Iterator[Tensor]:
+        """The tokens after each layer, without the last norm."""
+        x = self.embedded(images)
         for index in range(depth):
-            yield (x := encoder_block(w, f"{at}blocks.{index}", x, x.shape[-1] // HEAD_WIDTH))
+            yield (x := encoder_block(self.weights, f"{self.prefix}blocks.{index}", x, x.shape[-1] // HEAD_WIDTH))

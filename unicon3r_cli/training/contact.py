@@ -122,5 +122,5 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         clips = recipe.epochs * len(sets) * max(map(len, sets))
         steps = math.ceil(clips / (recipe.batch * recipe.accumulation * run.processes))
         optimiser = Optimiser(recipe.learning_rate, (0.9, 0.95), 0.05, schedule, recipe.accumulation)
-        task = Task(CHECKPOINT_NAME, optimiser, build, loss, validate, torch.float32)
+        task = Task(CHECKPOINT_NAME, optimiser, build, loss, validate, stored=dict)
         return run.train(task, steps, recipe.seed)

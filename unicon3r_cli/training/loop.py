@@ -18,7 +18,7 @@ from torch import Tensor, distributed, nn
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.files import atomic
-from unicon3r_cli.trained import read_trained, write_trained
+from unicon3r_cli.trained import halved, read_trained, write_trained
 from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
 SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200
@@ -53,7 +53,8 @@ class Task(Generic[Network]):
     """On a batch that it draws."""
     validate: Callable[[Network], dict[str, float]]
     """Errors on held-out data, with the one to choose weights by under `loss`."""
-    stored_as: torch.dtype = torch.float16
+    stored: Callable[[Tensors], Tensors] = halved
+    """What to write for the network's tensors."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,10 @@ class Run:
 
     def train(self, task: Task[Network], steps: int, seed: int) -> dict[str, float]:
         """Write the weights that do best in validation, and return their errors."""
+        best = self._best_so_far(task)
         torch.manual_seed(seed)
-        network, settings = self._network(task), task.optimiser
-        best = self.state.best if (self.folder / task.weights_name).exists() else None
+        network = self._network(task, self.state.weights, self.source)
+        settings = task.optimiser
         optimiser = torch.optim.AdamW(
             network.parameters(), 0, settings.betas, weight_decay=settings.weight_decay, fused=True
         )
@@ -99,23 +101,35 @@ class Run:
                 (task.loss(network.train(), rng) / settings.accumulation).backward()
             if self.processes > 1:
                 self._average_gradients(network)
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+            norm = nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
-            if (done := step + 1) % VALIDATE_EVERY == 0 and done < steps:
+            done = step + 1
+            # Reading the norm waits for a GPU, so it is read only before anything is written.
+            if (done % SAVE_EVERY == 0 or done % VALIDATE_EVERY == 0 or done == steps) and not norm.isfinite():
+                raise Unicon3rError(f"training has diverged by step {done}: its gradients are not finite")
+            if done % VALIDATE_EVERY == 0 and done < steps:
                 best = self._validate(task, network, done, best)
             if self.rank == 0 and (done % SAVE_EVERY == 0 or done == steps):
                 state = State(done, network.state_dict(), optimiser.state_dict()["state"], best)
                 write_state(self.folder / STATE_NAME, state)
         return self._validate(task, network, steps, best)
 
-    def _network(self, task: Task[Network]) -> Network:
+    def _best_so_far(self, task: Task[Network]) -> dict[str, float] | None:
+        """The errors of the weights in the folder. If the state has no record of them, they are measured again."""
+        path = self.folder / task.weights_name
+        if self.rank or not path.exists():
+            return None
+        with torch.no_grad():
+            return self.state.best or task.validate(self._network(task, read_trained(path), path).eval())
+
+    def _network(self, task: Task[Network], weights: Tensors | None, source: Path) -> Network:
         try:
-            network = task.build(self.state.weights)
+            network = task.build(weights)
         except RuntimeError as error:
             if "loading state_dict" not in str(error):
                 raise
             raise Unicon3rError(
-                f"{self.source} does not fit this network: it is of another one, or from a newer unicon3r"
+                f"{source} does not fit this network: it is of another one, or from a newer unicon3r"
             ) from error
         return network.to(self.device)
 
@@ -137,11 +151,8 @@ class Run:
             print(json.dumps({"step": step} | errors), file=log)
         if best and (errors["loss"] > best["loss"] or math.isnan(errors["loss"])):
             return best
-        tensors = {
-            name: x.to(task.stored_as) if x.is_floating_point() else x for name, x in network.state_dict().items()
-        }
         with atomic(self.folder / task.weights_name) as scratch:
-            write_trained(scratch, tensors)
+            write_trained(scratch, task.stored(network.state_dict()))
         return errors
 
 

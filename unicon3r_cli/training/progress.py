@@ -46,8 +46,7 @@ def read_state(path: Path) -> State:
             raise
         except Exception as error:  # a damaged pickle can raise nearly anything
             raise Unicon3rError(
-                f"{path} is damaged: put back a copy, or delete it to train on the run's data from the first step,"
-                " which replaces the run's weights"
+                f"{path} is damaged: put back a copy, or delete it to train on the run's data from the first step"
             ) from error
 
 

@@ -17,7 +17,7 @@ def _speeds(points: Array, fps: float) -> Array:
     return np.linalg.norm(np.gradient(points, axis=0), axis=-1) * fps
 
 
-def _resampled(clip: Clip, seconds: float, rng: np.random.Generator) -> tuple[Array, Array, float]:
+def resampled(clip: Clip, seconds: float, rng: np.random.Generator) -> tuple[Array, Array, float]:
     """Some of a clip, at another pace, with its standing feet level and its toes bent. Also its floor's height."""
     rest, step = default_body().joint_template, max(round(clip.fps / FPS), 1)
     R, joints = forward_kinematics(rest, clip.rotations[::step])
@@ -48,7 +48,7 @@ def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) ->
     if len(clip.pelvis) < 0.8 * clip.fps:
         return None
     body, shape = default_body(), random_shape(rng)
-    rotations, pelvis, floor = _resampled(clip, seconds, rng)
+    rotations, pelvis, floor = resampled(clip, seconds, rng)
     if rng.random() < 0.5:
         rotations, pelvis = rotations[:, OTHER_JOINT[:BODY_JOINTS]] * MIRROR[:3, :3], pelvis * [-1, 1, 1]
     growth = body.rest_joints(shape)[1, 1] / body.joint_template[1, 1]

@@ -1,0 +1,1 @@
+"""Rendered crops of dressed people, for training the person network."""
