@@ -99,3 +99,18 @@ def test_damaged_weights_to_start_from_fail_in_one_line_before_any_data_is_made(
     (line,) = done.stderr.splitlines()
     assert "weights.safetensors is damaged" in line
     assert not (tmp_path / "next").exists()
+
+
+def test_a_run_that_has_lost_its_state_keeps_better_weights(tmp_path):
+    def trained(steps):
+        """The bias falls at every step, so more steps are better."""
+        loss = lambda network, _=None: network.bias.sum()  # noqa: E731
+        task = Task("weights.safetensors", Optimiser(1.0), build, loss, lambda network: {"loss": loss(network).item()})
+        (tmp_path / "state.pt").unlink(missing_ok=True)
+        with open_run(tmp_path, {"start_from": None}, torch.device("cpu"), lambda *_: None) as run:
+            return run.train(task, steps, 0)["loss"], (tmp_path / "weights.safetensors").read_bytes()
+
+    loss, weights = trained(20)
+    assert trained(2) == (pytest.approx(loss, rel=1e-3), weights)
+    better_loss, better_weights = trained(40)
+    assert better_loss < loss and better_weights != weights

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.geometry import (
     Array,
@@ -25,6 +26,25 @@ UNKNOWN_UP = 1.0
 
 
 @dataclass(frozen=True)
+class Regression:
+    """The person network's body for one person in one frame, at the keypoints of `body.keypoints`."""
+
+    rotations: Float[np.ndarray, "22 3 3"]
+    """The pelvis in the camera's frame, then each joint in its parent."""
+    shape: Float[np.ndarray, " 9"]
+    points_cam: Float[np.ndarray, "keypoints 3"]
+    """Metres from the camera, at average stature."""
+    pixels: Float[np.ndarray, "keypoints 2"]
+    across_errors: Float[np.ndarray, " keypoints"]
+    """The expected error of each of `pixels`, in metres at the person's distance."""
+    bone_errors: Float[np.ndarray, " keypoints"]
+    """The expected error of the bone that ends at each keypoint, in metres."""
+    part_contact: Float[np.ndarray, " parts"]
+    presence: float
+    """The chance that this is a person."""
+
+
+@dataclass(frozen=True)
 class Sighting:
     """One person in one frame, as the landmarks of `body.landmarks`."""
 
@@ -37,6 +57,8 @@ class Sighting:
     """(33) in [0, 1]."""
     swapped: bool = False
     """Left and right were put back, so the depths in `points` are less sure."""
+    body: Regression | None = None
+    """If the person network looked, and so gave the landmarks."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,19 @@ def resize_like(image: Array, other: Array) -> Array:
     return cv2.resize(image, (other.shape[1], other.shape[0]))
 
 
+def cut_out(rgb: Array, A_image_cut: Array, side: int) -> Array:
+    """A square, given a (2, 3) affine map or a (3, 3) homography from its pixels. Beyond the picture it is black."""
+    H = np.r_[A_image_cut, [[0, 0, 1]]][:3]
+    # Sample more finely and average where the cut shrinks much, or a large picture aliases.
+    middles = H @ [[side / 2, side / 2 + 1], [side / 2, side / 2], [1, 1]]
+    fine = int(np.clip(np.linalg.norm(np.diff(middles[:2] / middles[2])) / 1.5, 1, 3))
+    # OpenCV counts from a pixel's centre.
+    H = [[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]] @ H @ [[1 / fine, 0, 0.5 / fine], [0, 1 / fine, 0.5 / fine], [0, 0, 1]]
+    warp = cv2.warpAffine if len(A_image_cut) == 2 else cv2.warpPerspective
+    cut = warp(rgb, H[: len(A_image_cut)], (side * fine, side * fine), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(cut, (side, side), interpolation=cv2.INTER_AREA) if fine > 1 else cut
+
+
 def sample(image: Array, pixels: Array) -> Array:
     """An image's values at (N, 2) pixels, interpolated."""
     if not len(pixels):

@@ -1,15 +1,17 @@
-"""Fit the body to one sighting, by Gauss-Newton. The body is of average size, so its distance is in proportion."""
+"""Fit the body to one sighting, by Gauss-Newton. The body is of average stature, so its distance is in proportion."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
+from unicon3r_cli.body.keypoints import LANDMARK_KEYPOINTS
 from unicon3r_cli.body.landmarks import ATTACHED, LANDMARK_NAMES, attachment, both
 from unicon3r_cli.body.model import Body, forward_kinematics
 from unicon3r_cli.body.postures import Postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS, MOVED_BY, PARENTS, SIDES
-from unicon3r_cli.evidence import Sighting
-from unicon3r_cli.geometry import Array, nearest_rotation, rays, rotation_between, skew, to_matrix, unit
+from unicon3r_cli.evidence import Regression, Sighting
+from unicon3r_cli.geometry import Array, nearest_rotation, rays, rotation_between, skew, to_axis_angle, to_matrix, unit
 
 USED = [index for index, name in enumerate(LANDMARK_NAMES) if name.rpartition("_")[2] in ATTACHED]
 ROW = {LANDMARK_NAMES[landmark]: row for row, landmark in enumerate(USED)}
@@ -29,6 +31,12 @@ POSTURE_WEIGHT = 0.5
 TURN_RATE = 5.0
 """Radians a second that cost a joint one standard deviation."""
 BALANCE_SIGMA, LEVEL_SIGMA = 0.08, 0.03
+LEAST_ACROSS_SIGMA = 0.015
+"""Metres. The person network's expected errors are those of rendered pictures, and real ones are larger."""
+REGRESSED_TURN_SIGMA, REGRESSED_ROOT_SIGMA = 0.06, 0.04
+"""Radians by which a joint, and the pelvis, may leave the person network's rotation."""
+Term = tuple[Array, Array, Array, float]
+"""Residuals, their Jacobian, their weights, and the weighted size beyond which one counts as an outlier."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +61,31 @@ def _mix(shares: dict[str, float]) -> Array:
     return np.array([shares.get(name.partition("_")[2], 0) / 2 for name in ROW])
 
 
+def _off_ray(x: Array, J: Array, directions: Array) -> tuple[Array, Array]:
+    """How far (L, 3) points are from their rays, at depth 1, and its Jacobian."""
+    depth = np.maximum(x[:, 2:], 0.1)
+    slopes = x[:, :2] / depth
+    return slopes - directions[:, :2], (J[:, :2] - slopes[..., None] * J[:, 2:]) / depth[..., None]
+
+
+def _step(fit: Fit, terms: list[Term], damping: Array, pose_precision: Array, pose_gradient: Array) -> Array:
+    """One robust Gauss-Newton step, kept short enough to trust."""
+    H = np.diag(damping)
+    H[6:, 6:] += pose_precision
+    gradient = np.r_[np.zeros(6), pose_gradient]
+    for misses, jacobian, weights, limit in terms:
+        weights = weights / np.sqrt(1 + ((misses * weights) ** 2).sum(-1, keepdims=True) / limit**2)
+        rows = (jacobian * weights[..., None]).reshape(-1, 69)
+        H += rows.T @ rows
+        gradient += rows.T @ (misses * weights).ravel()
+    step = -np.linalg.solve(H, gradient)
+    return step * min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
+
+
 class Fitter:
     def __init__(self, body: Body, postures: Postures) -> None:
-        self.rest, self.postures = body.joint_template[:BODY_JOINTS].astype(float), postures
+        self.rest = body.joint_template[:BODY_JOINTS].astype(float)
+        self.postures = postures
         joints, offsets = zip(*map(attachment, ROW))
         self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
         self.moved_by, self.by_shift = MOVED_BY[self.joints], np.tile(np.eye(3), (1, len(ROW), 1))
@@ -66,6 +96,12 @@ class Fitter:
         self.balance = _mix(MASSES) - self.feet
         self.pixel_sigmas = PIXEL_SIGMA * (1 + 2 * _mix({"hip": 0.7, "heel": 0.3, "toe": 0.3, "pinky": 1, "index": 1}))
 
+    def shaped(self, rest_joints: Array) -> "Fitter":
+        """For a body of other proportions."""
+        fitter = copy(self)
+        fitter.rest = rest_joints[:BODY_JOINTS]
+        return fitter
+
     def __call__(
         self, sighting: Sighting, K: Array, up_cam: Array, previous: Fit | None, elapsed: float
     ) -> tuple[Fit, Array]:
@@ -73,7 +109,33 @@ class Fitter:
 
         `previous` is this person's fit `elapsed` seconds ago, in this camera's frame.
         """
-        directions, visibility = rays(K, sighting.pixels[USED]), sighting.visibility[USED]
+        directions = rays(K, sighting.pixels[USED])
+        visibility = sighting.visibility[USED]
+        if sighting.body is not None:
+            fit, x = self._from_regression(sighting.body, directions)
+        else:
+            fit, x = self._from_landmarks(sighting, K, up_cam, previous, elapsed)
+        directions = unit(directions)
+        return fit, (directions * (x * directions).sum(1, keepdims=True) - x) * visibility[:, None]
+
+    def _from_regression(self, body: Regression, directions: Array) -> tuple[Fit, Array]:
+        """The network's pose, bent to lie on its own keypoints, which are the surer of the two. Also its landmarks."""
+        fit = start = Fit(body.rotations[0], body.points_cam[0], to_axis_angle(body.rotations[1:]))
+        across_sigmas = np.hypot(body.across_errors[LANDMARK_KEYPOINTS[USED]], LEAST_ACROSS_SIGMA)
+        precision = np.eye(63) / REGRESSED_TURN_SIGMA**2
+        damping = np.repeat([0.3, REGRESSED_ROOT_SIGMA**-2, 1.0], [3, 3, 63])
+        for _ in range(2):
+            x, J = self.landmarks(fit)
+            terms = [(*_off_ray(x, J, directions), fit.pelvis_cam[2] / across_sigmas[:, None], 2.5)]
+            step = _step(fit, terms, damping, precision, precision @ (fit.pose - start.pose).ravel())
+            fit = fit.stepped(step)
+        return fit, x + J @ step
+
+    def _from_landmarks(
+        self, sighting: Sighting, K: Array, up_cam: Array, previous: Fit | None, elapsed: float
+    ) -> tuple[Fit, Array]:
+        directions = rays(K, sighting.pixels[USED])
+        visibility = sighting.visibility[USED]
         facing = rotation_between(np.array([0, 0, 1.0]), rays(K, sighting.pixels[both("hip", "shoulder")].mean(0)))
         points = sighting.points[USED]
         points = points * self.limb_length / np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ points, axis=1).sum()
@@ -96,39 +158,26 @@ class Fitter:
             x, J = self.landmarks(fit)
             # A cold start is far from the answer, where a robust loss would take good landmarks for outliers.
             tolerance = 2.5 if inertia or iteration > 5 else 20.0
-            depth = np.maximum(x[:, 2:], 0.1)
-            off_ray = x[:, :2] / depth - directions[:, :2]
-            J_ray = (J[:, :2] - (x[:, :2] / depth)[..., None] * J[:, 2:]) / depth[..., None]
             J_bones = facing.T @ (self.bones @ J.reshape(len(x), -1)).reshape(len(bones), 3, -1)
             terms = [
                 (
-                    off_ray,
-                    J_ray,
+                    *_off_ray(x, J, directions),
                     ((0.02 + 0.98 * visibility) * fit.pelvis_cam[2] / self.pixel_sigmas)[:, None],
                     tolerance,
                 ),
                 (self.bones @ x @ facing - bones, J_bones, bone_weights, tolerance),
                 *self._standing(x, J, up_cam, float(self.feet @ visibility)),
             ]
-            H, gradient = np.diag(damping), np.zeros(69)
-            for misses, jacobian, weights, limit in terms:
-                weights = weights / np.sqrt(1 + ((misses * weights) ** 2).sum(-1, keepdims=True) / limit**2)
-                rows = (jacobian * weights[..., None]).reshape(-1, 69)
-                H += rows.T @ rows
-                gradient += rows.T @ (misses * weights).ravel()
             pose = fit.pose.ravel()
             pull, precision = (
                 self._posture(pose) if inertia or iteration > 2 else (4 * self.postures.mean, 4 * np.eye(63))
             )
-            H[6:, 6:] += POSTURE_WEIGHT * precision
-            gradient[6:] += POSTURE_WEIGHT * (precision @ pose - pull) + inertia * (pose - first.pose.ravel())
-            step = -np.linalg.solve(H, gradient)
-            step *= min(1, 0.8 / np.abs(step[3:]).max(), 0.3 * fit.pelvis_cam[2] / np.abs(step[:3]).max())
+            gradient = POSTURE_WEIGHT * (precision @ pose - pull) + inertia * (pose - first.pose.ravel())
+            step = _step(fit, terms, damping, POSTURE_WEIGHT * precision, gradient)
             fit = fit.stepped(step)
             if inertia and np.abs(step).max() < 0.03:
                 break
-        x, directions = x + J @ step, unit(directions)
-        return fit, (directions * (x * directions).sum(1, keepdims=True) - x) * visibility[:, None]
+        return fit, x + J @ step
 
     def _posture(self, pose: Array) -> tuple[Array, Array]:
         """The mixture near this pose, as one Gaussian: its precision times its mean, and its precision."""
@@ -163,7 +212,7 @@ class Fitter:
         levers = skew((joints[:, None] - x) * self.moved_by.T[..., None]).reshape(BODY_JOINTS, -1, 3)
         return x, np.concatenate([self.by_shift, levers @ axes]).swapaxes(0, 1).reshape(len(x), 3, -1)
 
-    def _standing(self, x: Array, J: Array, up: Array, feet_seen: float) -> list[tuple[Array, Array, Array, float]]:
+    def _standing(self, x: Array, J: Array, up: Array, feet_seen: float) -> list[Term]:
         """Somebody upright keeps their weight over their feet, and their soles level. One view cannot show either."""
         lean = self.balance @ x
         # Hidden legs are most likely under the body, wherever the pose prior imagines them.

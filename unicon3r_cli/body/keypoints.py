@@ -14,3 +14,16 @@ KEYPOINT_PARENTS = np.array([0, *PARENTS[1:BODY_JOINTS], *(attachment(name)[0] f
 """The joint whose rotation carries each keypoint. The pelvis is its own."""
 TIP_OFFSETS = np.array([attachment(name)[1] for name in _TIPS])
 """Metres from its parent, in the T-pose, of each keypoint that is no joint."""
+
+_STAND_INS = {"inner": "eye", "outer": "eye", "thumb": "index"}
+
+
+def _nearest(landmark: str) -> int:
+    if landmark.endswith(("nose", "mouth")):
+        return KEYPOINT["nose"]
+    side, *_, part = landmark.split("_")
+    return KEYPOINT[f"{side}_{_STAND_INS.get(part, part)}"]
+
+
+LANDMARK_KEYPOINTS = np.array([_nearest(name) for name in LANDMARK_NAMES])
+"""The keypoint at each of the 33 landmarks, or the nearest one."""

@@ -21,8 +21,10 @@ from unicon3r_cli.people import backbone
 WEIGHTS_NAME = "person_network.safetensors"
 GRID = 16
 VIEW_SIDE = GRID * PATCH
+CROP_MARGIN = 1.36
+"""The tracker's crop reaches about this many times as far from the hips as the body does."""
 VIEW_SHARE = 0.82
-"""Of the side of the tracker's crop, whose margin is wide."""
+"""Of the side of the tracker's crop."""
 WIDTH, DEPTH, HINT_WIDTH, SHAPES = 256, 4, 24, 9
 KEYPOINTS, LANDMARKS = len(KEYPOINT_NAMES), len(LANDMARK_NAMES)
 MASK_CELLS = 2

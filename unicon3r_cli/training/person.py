@@ -20,6 +20,7 @@ from unicon3r_cli.people.network import WEIGHTS_NAME, PersonNetwork
 from unicon3r_cli.trained import quantised
 from unicon3r_cli.training.crops.poses import pose_bank
 from unicon3r_cli.training.crops.studio import Example, Studio
+from unicon3r_cli.training.crops.wardrobe import Wardrobe
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
 from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.person_batches import Augmenter, Crops, Landmarker, Pool
@@ -76,10 +77,11 @@ def _studio(run: Run, recipe: Recipe) -> Studio:
         acts = min(ACTS, recipe.steps * recipe.fresh)
         np.savez_compressed(path, poses=pose_bank(clips, acts, POSES, recipe.seed))
 
+    wardrobe = Wardrobe(Path(recipe.wardrobe))
     path = run.folder / "poses.npz"
     run.files("Gathering poses", [path], write_poses)
     poses = read_arrays(path, ("poses",))["poses"]
-    studio = Studio(Path(recipe.wardrobe), poses, _path(recipe.textures), _path(recipe.panoramas))
+    studio = Studio(wardrobe, poses, _path(recipe.textures), _path(recipe.panoramas))
     studio.examples(1, recipe.seed)  # compiles the renderer once, for all the workers
     return studio
 

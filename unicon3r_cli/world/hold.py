@@ -47,7 +47,8 @@ class Hold:
         self.give, self.limb_leash = _JOINT_GIVE * (not rigid), limb_leash
         self.body, self.grip = body, np.full(len(body.template), grip)
         """Of each vertex."""
-        self.rest, self.rest_joints = body.rest_vertices(shape), body.rest_joints(shape)
+        self.rest = body.rest_vertices(shape)
+        self.rest_joints = body.rest_joints(shape)
         self.parts = [body.part(name) for name in body.part_names]
         self.by_part = np.concatenate(self.parts), np.cumsum([0, *map(len, self.parts[:-1])])
         self.change = np.zeros((1 + BODY_JOINTS, 3))

@@ -41,8 +41,7 @@ class Track:
     def __init__(self, person: int, body: Body, fitter: Fitter, decoded: bool) -> None:
         """Unless `decoded`, the fits are only smoothed."""
         self.person, self.body, self.decoded, self.sampler = person, body, decoded, Sampler(body, fitter)
-        self.shape = np.zeros(body.vertex_directions.shape[-1])
-        self.hold, self.corrections = Hold(body, self.shape), Corrections(body.vertex_joint)
+        self.hold, self.corrections = Hold(body, self.sampler.shape), Corrections(body.vertex_joint)
         self.last: tuple[Evidence, PersonState] | None = None
 
     def guess(self, evidence: Evidence, size: float, doubt: float, surface: Surface) -> Guess | None:
@@ -74,6 +73,8 @@ class Track:
         if own:
             rotations = np.r_[evidence.T_odom_cam[None, :3, :3] @ own.rotations[0], own.rotations[1:BODY_JOINTS]]
         seconds, on_ground = self._resume(evidence, size, surface)
+        self.hold.rest = self.sampler.rest_vertices
+        self.hold.rest_joints = self.sampler.rest_joints
         if not self.decoded:
             pelvis, vertices = pelvis / size, self.hold.posed(rotations, pelvis / size)
         else:
@@ -132,7 +133,7 @@ class Track:
     def _resume(self, evidence: Evidence, size: float, surface: Surface) -> tuple[float, float]:
         """Bring the last body under the current size and floor, as the result will. Gives its age and `on_ground`."""
         if self.last is None or self.hold.vertices is None:
-            self.hold = Hold(self.body, self.shape, rigid=self.sampler.estimate is not None)
+            self.hold = Hold(self.body, self.sampler.shape, rigid=self.sampler.estimate is not None)
             return 0.2, 0.0
         (then, state), up = self.last, surface.up
         base = state.pivot + (state.base - state.pivot) * size / state.size

@@ -13,6 +13,7 @@ from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import UNKNOWN_UP, Estimate, Evidence, Keyframe, Revision
+from unicon3r_cli.geometry import Array
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.given import MetricGround, as_given
@@ -37,6 +38,8 @@ class World:
         self.alignment, self.seat = Alignment(self.ground), body.part("seat")
         self.as_given = motion is None and isinstance(ground, MetricGround)
         self.tracks: dict[int, Track] = {}
+        self.shapes: dict[int, Array] = {}
+        """Everybody's latest, at average stature."""
         self.pending: deque[Evidence] = deque()
         self.surface: Surface | None = None
         self.solved_at, self.news, self.camera_moved = -math.inf, False, False
@@ -72,6 +75,7 @@ class World:
             sample = sampler.add(
                 sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size, evidence.magnification
             )
+            self.shapes[sighting.person] = sampler.shape
             self._measure(sighting.person, sample, evidence)
         self.pending.append(evidence)
 

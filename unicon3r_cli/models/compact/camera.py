@@ -46,6 +46,14 @@ class Camera:
     def magnification(self) -> float:
         return math.exp(self.odometry.lens.log_magnification + self.odometry.log_magnification)
 
+    @property
+    def up_cam(self) -> Array:
+        """In the latest frame."""
+        if not self.odometry.window:
+            return self.first.up
+        up_odom = self.keyframe.T_odom_cam[:3, :3] @ self.keyframe.view.up_cam
+        return up_odom @ self.odometry.T_odom_cam[:3, :3]
+
     def update(self, time: float, rgb: Array, people: Array) -> bool:
         """Follow the camera into a frame. Returns whether that became a keyframe."""
         if not self.odometry.window:

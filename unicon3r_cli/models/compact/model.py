@@ -23,11 +23,33 @@ TRACKED_AHEAD = 24
 """Frames: enough for the people to be followed all through a keyframe's work."""
 
 
-class _Tracked(NamedTuple):
+class Tracked(NamedTuple):
     time: float
     sightings: list[Sighting]
     poses: list[Pose]
     small: Array
+    height: int
+    """Of the whole frame, which the poses are in."""
+
+    def evidence(self, camera: Camera) -> Evidence:
+        """Follow the camera into this frame too."""
+        people = people_mask(self.poses, len(self.small) / self.height, self.small.shape)
+        is_keyframe = camera.update(self.time, self.small, people)
+        return Evidence(
+            self.time,
+            camera.K,
+            camera.odometry.T_odom_cam,
+            self.sightings,
+            camera.keyframe,
+            is_keyframe,
+            camera.revision,
+            camera.lost,
+            magnification=camera.magnification,
+        )
+
+
+def people_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
 
 
 class CompactModel:
@@ -42,22 +64,11 @@ class CompactModel:
         first = next(frames := iter(frames))
         with prefetch(self._tracked(chain([first], frames)), TRACKED_AHEAD) as stream:
             camera = Camera(self.scene, first, focal)
-            for time, sightings, poses, rgb in stream:
-                is_keyframe = camera.update(time, rgb, people_mask(poses, len(rgb) / len(first.rgb), rgb.shape))
-                yield Evidence(
-                    time,
-                    camera.K,
-                    camera.odometry.T_odom_cam,
-                    sightings,
-                    camera.keyframe,
-                    is_keyframe,
-                    camera.revision,
-                    camera.lost,
-                    magnification=camera.magnification,
-                )
+            for tracked in stream:
+                yield tracked.evidence(camera)
 
-    def _tracked(self, frames: Iterable[Frame]) -> Generator[_Tracked, None, None]:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+    def _tracked(self, frames: Iterable[Frame]) -> Generator[Tracked, None, None]:
+        with people_threads() as threads:
             tracker = Tracker(self.detector, self.prior, threads)
             for frame in frames:
-                yield _Tracked(frame.time, *tracker(frame), frame.small)
+                yield Tracked(frame.time, *tracker(frame), frame.small, len(frame.rgb))

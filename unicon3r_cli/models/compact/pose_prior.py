@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from unicon3r_cli.evidence import Regression
 from unicon3r_cli.geometry import Array
+from unicon3r_cli.imaging import cut_out
 from unicon3r_cli.models.compact.tflite import LiteRunner, TorchRunner
 
 SIDE = 256
@@ -53,6 +55,7 @@ class Pose:
     mask: Array
     """Ones and zeros over `crop`, at half its size."""
     next_crop: Crop
+    body: Regression | None = None
 
     def silhouette(self, A_out_image: Array, shape: tuple[int, ...], margin: int = 0) -> Array:
         """The person's mask in another picture, given the (2, 3) map into it. `margin` is in 128ths of the crop."""
@@ -73,7 +76,7 @@ class PosePrior:
     def __call__(self, rgb: Array, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
         """`others` are painted out, except where `own` was, because the prior drifts to whoever is plainest."""
         A = crop.A_image_crop
-        cut, A_crop_image = _cut(rgb, A), cv2.invertAffineTransform(A)
+        cut, A_crop_image = cut_out(rgb, A, SIDE), cv2.invertAffineTransform(A)
         if near := [o for o in others if np.linalg.norm(o.crop.centre - crop.centre) < crop.radius + o.crop.radius / 3]:
             hidden = np.any([other.silhouette(A_crop_image, cut.shape, 1) for other in near], 0)
             cut[hidden & ~own.silhouette(A_crop_image, cut.shape, 1) if own else hidden] = cv2.mean(cut)[:3]
@@ -88,15 +91,6 @@ class PosePrior:
         return Pose(
             float(score[0]), pixels[:33], points, visibility, crop, (mask[::2, ::2, 0] > -1).view(np.uint8), next_crop
         )
-
-
-def _cut(rgb: Array, A_image_crop: Array) -> Array:
-    # Sample more finely and average where the crop shrinks much, or a large picture aliases.
-    fine = int(np.clip(np.linalg.norm(A_image_crop[:, 0]) / 1.5, 1, 3))
-    linear = A_image_crop[:, :2] / fine
-    A = np.c_[linear, A_image_crop[:, 2] + linear.sum(1) / 2 - 0.5]  # OpenCV counts from a pixel's centre
-    cut = cv2.warpAffine(rgb, A, (SIDE * fine, SIDE * fine), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return cv2.resize(cut, (SIDE, SIDE), interpolation=cv2.INTER_AREA) if fine > 1 else cut
 
 
 def _sharpen(pixels: Array, heat_logits: Array) -> Array:

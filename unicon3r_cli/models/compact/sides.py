@@ -43,7 +43,7 @@ class Sides:
             # Swapping both halves is mistaking front for back, which also mirrors depth.
             points = sighting.points[source] * [1, 1, -1 if swap.all() else 1]
             pixels, visibility = sighting.pixels[source], sighting.visibility[source]
-            sighting = replace(sighting, pixels=pixels, points=points, visibility=visibility, swapped=True)
+            sighting = replace(sighting, pixels=pixels, points=points, visibility=visibility, swapped=True, body=None)
         # A short memory, so that one muddled frame does not decide the next.
         share = 1 - math.exp(-elapsed / 0.04) if self.credit else 1
         self.time, self.reversed = time, bool(swap.all())

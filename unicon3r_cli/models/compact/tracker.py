@@ -16,7 +16,7 @@ from unicon3r_cli.geometry import Array, pixel_index
 from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.compact.detector import box_overlaps
-from unicon3r_cli.models.compact.pose_prior import Crop, Pose, PosePrior
+from unicon3r_cli.models.compact.pose_prior import Crop, Pose
 from unicon3r_cli.models.compact.sides import Sides
 
 MIN_POSE_SCORE, MIN_START_SCORE = 0.5, 0.9
@@ -25,6 +25,9 @@ MAX_HIDDEN_SECONDS = 2.5
 BUSY_PERIOD, CALM_PERIOD, IDLE_PERIOD = 0.3, 1.0, 3.0
 """Seconds between detections: after somebody came or went, while anything else moves, and while nothing does."""
 JOINTS = both("ear", "shoulder", "hip", "knee", "ankle")
+
+Prior = Callable[[Array, Crop, list[Pose], Pose | None], Pose]
+"""As `PosePrior`."""
 
 
 @dataclass
@@ -66,7 +69,7 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, detector: Callable[[Array], Array], prior: PosePrior, threads: Executor) -> None:
+    def __init__(self, detector: Callable[[Array], Array], prior: Prior, threads: Executor) -> None:
         self.detector, self.prior, self.threads = detector, prior, threads
         self.tracks: list[Track] = []
         self.started, self.previous_time = 0, -math.inf
@@ -81,7 +84,9 @@ class Tracker:
         if self._detection_due(frame):
             self._detect(frame)
         self.previous_time, present = frame.time, self._present(frame)
-        sightings = [Sighting(t.person, t.pose.pixels, t.pose.points, t.pose.visibility) for t in present]
+        sightings = [
+            Sighting(t.person, t.pose.pixels, t.pose.points, t.pose.visibility, body=t.pose.body) for t in present
+        ]
         return [t.sides(frame.time, s) for t, s in zip(present, sightings)], [t.pose for t in present]
 
     def _present(self, frame: Frame) -> list[Track]:

@@ -15,6 +15,7 @@ from unicon3r_cli.body.keypoints import KEYPOINT
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.geometry import Array, look_at, pixel_index, unit
+from unicon3r_cli.people.network import CROP_MARGIN
 from unicon3r_cli.training.crops.backdrops import Backdrops
 from unicon3r_cli.training.crops.dice import Dice
 from unicon3r_cli.training.crops.figures import Figure, draw_figure
@@ -31,8 +32,6 @@ from unicon3r_cli.training.sets.textures import Textures
 SIDE, MASK_SIDE = 256, 64
 VIEWS = 3
 """Of each scene. Building one costs about as much as a view of it."""
-MARGIN = 1.36
-"""The tracker's crop reaches about this many times as far from the hips as the body does."""
 TOUCHING = 0.035
 """Metres from the skin, so through a shoe or a sleeve."""
 NEAREST = 0.15
@@ -76,8 +75,8 @@ class _Scene:
 
 
 class Studio:
-    def __init__(self, wardrobe: Path, poses: Array, textures: Path | None, panoramas: Path | None) -> None:
-        self.wardrobe = Wardrobe(wardrobe)
+    def __init__(self, wardrobe: Wardrobe, poses: Array, textures: Path | None, panoramas: Path | None) -> None:
+        self.wardrobe = wardrobe
         self.poses = poses
         self.textures = Textures(textures)
         self.backdrops = Backdrops(panoramas, self.textures)
@@ -210,7 +209,7 @@ def _camera(figure: Figure, points: Array, dice: Dice) -> Camera:
     if close_up:
         reach = dice.between(0.3, 0.8) / distance
     else:
-        reach = MARGIN * np.linalg.norm(flat(figure.vertices[::10]), axis=1).max() * dice.lognormal(0, 0.09)
+        reach = CROP_MARGIN * np.linalg.norm(flat(figure.vertices[::10]), axis=1).max() * dice.lognormal(0, 0.09)
     return Camera(R_world_cam.astype(np.float32), eye.astype(np.float32), float(min(reach, 1.5)))
 
 
