@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,9 @@ LAYOUT = {
     "scene_axes": "f N 2 3", "scene_shot": "i N", "faces": "i T 3", "vertices": "f R V 3",
 }  # fmt: skip
 """Each array's kind of number, as NumPy has it, and its axes."""
+LARGEST_ITEM = 256
+LARGEST_META = 2**24
+"""In bytes, of one number or name, and of `meta`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +80,11 @@ class Result:
     @property
     def people(self) -> list[int]:
         return np.unique(self.person).tolist()
+
+    @property
+    def complete(self) -> bool:
+        """Whether it goes on to the end of its input."""
+        return bool(self.meta.get("complete", True))
 
     @property
     def body(self) -> Body:
@@ -174,63 +182,97 @@ def load(path: str | PathLike[str]) -> Result:
             raise Unicon3rError(f"cannot read {path}: {error.strerror}") from error
 
 
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
 def _read(file: BinaryIO, path: str | PathLike[str]) -> Result:
+    """A small file can inflate to gigabytes, so an array is read only if it is wanted and its header fits."""
     try:
         with zipfile.ZipFile(file) as archive:
-            check_version(path, int(_read_array(archive, "format_version.npy")), FORMAT_VERSION)
-            arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist()}
+            check_version(path, int(_read_scalar(archive, "format_version")), FORMAT_VERSION)
+            for member in archive.infolist():  # or a field whose name is damaged would pass for an unknown one
+                archive.open(member).close()
+            meta = json.loads(str(_read_scalar(archive, "meta")))
+            headers = {name: _read_header(archive, name) for name in LAYOUT if f"{name}.npy" in archive.namelist()}
+            _refuse(_faults_of_layout(meta, headers), path)
+            arrays: dict[str, Any] = {name: _read_array(archive, name) for name in headers}
         arrays.setdefault("scene_shot", np.zeros(len(arrays["scene_points"]), np.int32))
         arrays.setdefault("camera_lost", np.zeros(len(arrays["time"]), bool))
-        known: dict[str, Any] = {name: arrays[name] for name in LAYOUT if name in arrays}
-        fault = next(_faults(result := Result(json.loads(str(arrays["meta"])), **known)), None)
+        result = Result(meta, **arrays)
+        _refuse(_faults_of_values(result), path)
     except (Unicon3rError, MemoryError):
         raise
     except Exception as error:  # a changed byte raises any of a dozen kinds in the readers of zip, NumPy and JSON
         raise Unicon3rError(f"{path} is damaged, or not a unicon3r result") from error
-    if fault:
-        raise Unicon3rError(f"{path} is damaged: its `{fault}` is not valid")
     return result
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
-    with archive.open(name) as member:
+def _refuse(faults: Iterator[str], path: str | PathLike[str]) -> None:
+    """Faults are the fields that a writer or the viewer would trip over. Only the first is sure."""
+    if fault := next(faults, None):
+        raise Unicon3rError(f"{path} is damaged: its `{fault}` is not valid")
+
+
+def _read_header(archive: zipfile.ZipFile, name: str) -> _Header:
+    with archive.open(f"{name}.npy") as member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         # NumPy would set aside as much memory as the header asks for.
-        if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
+        if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(f"{name}.npy").file_size:
             raise ValueError(f"{name} is not of the size that it declares")
-        member.seek(0)
+    return _Header(shape, dtype)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(f"{name}.npy") as member:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
-def _faults(result: Result) -> Iterator[str]:
-    """The fields that a writer or the viewer would trip over. Only the first is sure."""
-    sizes, body, options = dict[str, int](), result.meta["body"], result.meta["options"]
+def _read_scalar(archive: zipfile.ZipFile, name: str) -> Array:
+    header = _read_header(archive, name)
+    if header.shape or header.dtype.itemsize > LARGEST_META:
+        raise ValueError(f"{name} is not one small value")
+    return _read_array(archive, name)
+
+
+def _faults_of_layout(meta: dict[str, Any], headers: dict[str, _Header]) -> Iterator[str]:
+    body = meta["body"]
+    options = meta["options"]
     numbers = options["start"], options["end"] or 0, options["fps"] or 0
     if not all(isinstance(body[key], str) for key in ("name", "sha256")) or not all(x >= 0 for x in numbers):
         yield "meta"
+    sizes = {"P": len(default_body().part_names)}
     if body["sha256"] == default_body().sha256:
         sizes["V"], _, sizes["B"] = default_body().vertex_directions.shape
-    sizes["P"] = len(default_body().part_names)
-    for name, (kind, *axes) in ((name, layout.split()) for name, layout in LAYOUT.items()):
-        if (array := getattr(result, name)) is None:
-            continue
-        shape = tuple(int(axis) if axis.isdigit() else sizes.setdefault(axis, n) for axis, n in zip(axes, array.shape))
-        if array.ndim != len(axes) or array.shape != shape or array.dtype.kind not in kind.replace("i", "iu"):
+        sizes["T"] = len(default_body().faces)
+    for name, (shape, dtype) in headers.items():
+        kind, *axes = LAYOUT[name].split()
+        wanted = tuple(int(axis) if axis.isdigit() else sizes.setdefault(axis, n) for axis, n in zip(axes, shape))
+        if len(shape) != len(axes) or shape != wanted:
             yield name
-        if kind in "fi" and array.size:
-            least, most = float(array.min()), float(array.max())
-            if not (-1e12 if kind == "f" else 0) <= least <= most < 1e12:  # NaN fails too
+        if dtype.kind not in kind.replace("i", "iu") or dtype.itemsize > LARGEST_ITEM:
+            yield name
+
+
+def _faults_of_values(result: Result) -> Iterator[str]:
+    for name, layout in LAYOUT.items():
+        kind = layout[0]
+        array = getattr(result, name)
+        if kind in "fi" and array is not None and array.size:
+            least = -1e12 if kind == "f" else 0
+            if not least <= float(array.min()) <= float(array.max()) < 1e12:  # NaN fails too
                 yield name
     valid = {
-        "time": sizes["F"] and (np.diff(result.time) > 0).all(),
+        "time": len(result.time) and (np.diff(result.time) > 0).all(),
         "image_size": result.image_size.all(),
         "shot": (result.shot[1:] >= result.shot[:-1]).all(),
         "intrinsics": (result.intrinsics[:, [0, 1], [0, 1]] > 0).all(),
         "T_world_cam": np.allclose(np.linalg.det(result.T_world_cam[:, :3, :3]), 1, atol=0.01),
-        "frame": (result.frame[1:] >= result.frame[:-1]).all() and (result.frame < sizes["F"]).all(),
+        "frame": (result.frame[1:] >= result.frame[:-1]).all() and (result.frame < len(result.time)).all(),
         "part_names": np.array_equal(result.part_names, default_body().part_names),
-        "faces": (result.faces < sizes["V"]).all(),
+        "faces": (result.faces < result.contact.shape[1]).all(),
         "contact": result.contact.itemsize == 1,
         "scene_colors": result.scene_colors.itemsize == 1,
     }
