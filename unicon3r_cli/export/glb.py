@@ -18,33 +18,34 @@ MARKER_RADIUS = 0.075
 
 def write_glb(result: Result, path: Path, surface: bool) -> None:
     gltf, times = Gltf(), result.time - result.time[0]
-    # Readers round times as they like, so a switch falls between two frames and never on one.
-    switches = gltf.accessor(np.r_[0, (times[1:] + times[:-1]) / 2])
     marker = None
     for person in result.people:
         rows = np.flatnonzero(result.person == person)
         keys = gltf.accessor(times[result.frame[rows]])
-        _add_person(gltf, result, rows, keys, switches)
+        _add_person(gltf, result, rows, keys, times)
         if (result.part_contact[rows] > 0.5).any():
             marker = _marker(gltf) if marker is None else marker
-            _add_contacts(gltf, result, rows, times, switches, marker)
+            _add_contacts(gltf, result, rows, times, marker)
     for shot in (shots := result.shots()):
         if len((scene := scene_surface(shot) if surface else _patches(shot))[0]):
             node = _add_scene(gltf, f"scene_{shot.shot[0]}" if len(shots) > 1 else "scene", *scene)
             if len(shots) > 1:
-                gltf.animate(node, "scale", switches, np.outer(result.shot == shot.shot[0], np.ones(3)), "STEP")
+                _show_only_in(gltf, node, np.flatnonzero(result.shot == shot.shot[0]), times)
     _add_camera(gltf, result, times)
     gltf.write(path)
 
 
-def _scales(result: Result, rows: Array) -> Array:
-    """(F, 3): one in the frames of these rows and zero elsewhere, since glTF cannot key visibility."""
-    scales = np.zeros((len(result.time), 3))
-    scales[result.frame[rows]] = 1
-    return scales
+def _show_only_in(gltf: Gltf, node: int, frames: Array, times: Array) -> None:
+    """By its scale, since glTF cannot key visibility. Only the changes are keyed."""
+    changes = np.setxor1d(frames, frames.astype(int) + 1)
+    changes = changes[(changes > 0) & (changes < len(times))]
+    shown = np.isin(np.r_[0, changes], frames)
+    # Readers round times as they like, so a switch falls between two frames and never on one.
+    switches = np.r_[0, (times[changes] + times[changes - 1]) / 2]
+    gltf.animate(node, "scale", gltf.accessor(switches), np.outer(shown, np.ones(3)), "STEP")
 
 
-def _add_person(gltf: Gltf, result: Result, rows: Array, keys: int, switches: int) -> None:
+def _add_person(gltf: Gltf, result: Result, rows: Array, keys: int, times: Array) -> None:
     person, body = int(result.person[rows[0]]), result.body
     name, shape = f"person_{person}", result.shape[rows[0]]
     vertices, joints = body.rest_vertices(shape), body.rest_joints(shape)
@@ -58,7 +59,7 @@ def _add_person(gltf: Gltf, result: Result, rows: Array, keys: int, switches: in
             gltf.animate(nodes[-1], "rotation", keys, Rotation.from_rotvec(turns).as_quat())
     gltf.animate(nodes[0], "translation", keys, result.translation[rows] + joints[0])
     if len(rows) < len(result.time):
-        gltf.animate(nodes[0], "scale", switches, _scales(result, rows), "STEP")
+        _show_only_in(gltf, nodes[0], result.frame[rows], times)
 
     a, b, c = vertices[body.faces.T]
     normals = np.zeros_like(vertices)
@@ -86,7 +87,7 @@ def _marker(gltf: Gltf) -> int:
     return gltf.mesh("contact", material, ConvexHull(points).simplices, POSITION=points)
 
 
-def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, switches: int, marker: int) -> None:
+def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, marker: int) -> None:
     """A marker on each part while it touches. Vertex colours cannot be keyed in a way that Blender reads."""
     name, touching = f"person_{result.person[rows[0]]}", result.part_contact[rows] > 0.5
     parts, places = np.flatnonzero(touching.any(0)), result.contact_places(rows)
@@ -94,7 +95,7 @@ def _add_contacts(gltf: Gltf, result: Result, rows: Array, times: Array, switche
     for p in parts:
         node, on = gltf.node(f"{name}_contact_{result.part_names[p]}", group, mesh=marker), touching[:, p]
         gltf.animate(node, "translation", gltf.accessor(times[result.frame[rows[on]]]), places[on, p])
-        gltf.animate(node, "scale", switches, _scales(result, rows[on]), "STEP")
+        _show_only_in(gltf, node, result.frame[rows[on]], times)
 
 
 def _patches(result: Result) -> tuple[Array, None, Array]:

@@ -1,7 +1,7 @@
 """One person's motion: AMASS-style NPZ, BVH and TRC."""
 
 import io
-from itertools import product
+from itertools import product, repeat
 from logging import getLogger
 from pathlib import Path
 
@@ -44,6 +44,7 @@ def write_amass(result: Result, path: Path) -> None:
         )
     poses = track.pose.reshape(len(pelvis), -1).astype(np.float32)
     poses[:, :3] = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
+    poses = track.over_clip(poses)
     parts = {
         "root_orient": (0, 3),
         "pose_body": (3, 66),
@@ -54,14 +55,14 @@ def write_amass(result: Result, path: Path) -> None:
     feet = [result.part_names.tolist().index(f"{side}_foot") for side in SIDES]
     arrays = {name: poses[:, slice(*span)] for name, span in parts.items()} | {
         "poses": poses,
-        "trans": (pelvis @ R_ZUP_WORLD.T - rest).astype(np.float32),
+        "trans": track.over_clip((pelvis @ R_ZUP_WORLD.T - rest).astype(np.float32)),
         "betas": betas,
-        "foot_contact": track.part_contact[:, feet].astype(np.float32),
-        "present": track.present,
+        "foot_contact": track.over_clip(track.part_contact[:, feet].astype(np.float32)),
+        "present": track.over_clip(track.present),
     }
     words = {"gender": "neutral", "surface_model_type": "smplx", "shape_source": "fitted" if own else "mean"}
     with path.open("wb") as file:
-        np.savez(
+        np.savez_compressed(  # somebody who is away takes next to no room
             file,
             allow_pickle=False,
             mocap_frame_rate=float(rate),
@@ -92,10 +93,18 @@ def write_bvh(result: Result, path: Path) -> None:
     angles = track.pose
     for joint in order:  # one at a time and in place, to spare memory
         angles[:, joint] = np.degrees(_continuous(Rotation.from_rotvec(angles[:, joint]).as_euler("ZXY")))
+
+    def rows(some: slice) -> str:
+        return _table(np.c_[100 * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
+
+    before, after = track.margins
+    lines += ["MOTION", f"Frames: {before + len(angles) + after}", f"Frame Time: {1 / rate:.8f}", ""]
     with path.open("w", newline="\n") as file:
-        file.write("\n".join([*lines, "MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}", ""]))
-        for some in chunks(len(angles)):
-            file.write(_table(np.c_[100 * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " "))
+        file.write("\n".join(lines))
+        # The format has no start time, so people play together only if each file spans the clip.
+        file.writelines(repeat(rows(slice(1)), before))
+        file.writelines(map(rows, chunks(len(angles))))
+        file.writelines(repeat(rows(slice(-1, None)), after))
 
 
 def _continuous(angles: Array) -> Array:
@@ -115,7 +124,8 @@ def write_trc(result: Result, path: Path) -> None:
     joints = [JOINT_NAMES.index(joint) for joint, _ in markers.values()]
     places = np.c_[rest[joints] + [offset for _, offset in markers.values()], np.ones(len(joints))]
     frames = np.arange(track.present.argmax(), len(track.present) - track.present[::-1].argmax())
-    counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", frames[0] + 1, len(frames)
+    skipped = track.margins[0]
+    counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", skipped + frames[0] + 1, len(frames)
     header = [
         "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
         "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames",
@@ -128,8 +138,9 @@ def write_trc(result: Result, path: Path) -> None:
         for some in (frames[some] for some in chunks(len(frames))):
             bones = body.bones(track.pose[some], track.pelvis[some] - rest[0], shape)[:, :, joints]
             points = np.where(track.present[some, None, None], np.einsum("tcmk,mk->tmc", bones, places), np.nan)
-            rows = _table(np.c_[some / rate, points.reshape(len(some), -1)], "\t").replace("nan", "NaN").splitlines()
-            file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(some, rows))
+            ticks = skipped + some
+            rows = _table(np.c_[ticks / rate, points.reshape(len(some), -1)], "\t").replace("nan", "NaN").splitlines()
+            file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(ticks, rows))
 
 
 def _table(values: Array, separator: str) -> str:

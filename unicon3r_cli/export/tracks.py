@@ -1,5 +1,6 @@
 """One person's motion at a constant rate, which is all that animation formats can hold."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +14,18 @@ USUAL_RATES = np.array([24 / 1.001, 30 / 1.001, 60 / 1.001, 120 / 1.001, *range(
 
 @dataclass(frozen=True)
 class Resampled:
-    """It spans the whole clip, so that people's files play together. While somebody is away, they keep still."""
+    """From just before the person comes to just after they go. While they are away, they keep still."""
 
     pose: Array
     pelvis: Array
     part_contact: Array
     present: Array
+    margins: tuple[int, int]
+    """The clip's ticks before and after these."""
+
+    def over_clip(self, values: Array) -> Array:
+        """Held at both ends, so that people's files play together."""
+        return np.pad(values, [self.margins, *[(0, 0)] * (values.ndim - 1)], "edge")
 
 
 def frame_rate(result: Result) -> float:
@@ -31,7 +38,12 @@ def frame_rate(result: Result) -> float:
 
 def resampled(result: Result, rate: float) -> Resampled:
     """Of a result with one person."""
-    ticks = result.time[0] + np.arange(round(np.ptp(result.time) * rate) + 1) / rate
+    last_tick = round(np.ptp(result.time) * rate)
+    around = np.clip([int(result.frame[0]) - 1, int(result.frame[-1]) + 1], 0, len(result.time) - 1)
+    begins, ends = (result.time[around] - result.time[0]) * rate
+    first = math.floor(begins)
+    last = min(math.ceil(ends), last_tick)
+    ticks = result.time[0] + np.arange(first, last + 1) / rate
     place = np.interp(ticks, result.time[result.frame], np.arange(len(result.frame)))
     before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
     nearest_frames = np.rint(np.interp(ticks, result.time, np.arange(len(result.time))))
@@ -46,4 +58,5 @@ def resampled(result: Result, rate: float) -> Resampled:
         a, b = (Rotation.from_rotvec(result.pose[rows[some]].reshape(-1, 3)).as_quat() for rows in (before, after))
         b *= np.where(np.einsum("nq,nq->n", a, b) < 0, -1, 1)[:, None]
         pose[some] = Rotation.from_quat(a + share[some].repeat(55, 0) * (b - a)).as_rotvec().reshape(-1, 55, 3)
-    return Resampled(pose, mixed(result.joints[:, 0]), mixed(result.part_contact) * present[:, None], present)
+    contact = mixed(result.part_contact) * present[:, None]
+    return Resampled(pose, mixed(result.joints[:, 0]), contact, present, (first, last_tick - last))
