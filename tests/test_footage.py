@@ -83,6 +83,7 @@ def test_too_many_people_are_refused_at_the_start_and_end_the_result_later(run, 
     alone[:180] = alone[:180].mean((0, 1))
     result = run([alone] * 3 + pictures)
     assert not result.meta["complete"]
+    assert "past the limit of 1" in result.meta["cut_short"]
     assert 3 <= len(result.time) < 19
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Protocol
 
 import numpy as np
 
 from unicon3r_cli.evidence import UNKNOWN_UP, Evidence, Keyframe, SceneView
+from unicon3r_cli.focal import Focal, in_pixels
 from unicon3r_cli.geometry import pinhole
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.shots import Part
@@ -19,13 +20,17 @@ class Model(Protocol):
 
 
 def in_shots(
-    model: Model, frames: Iterable[tuple[Part, Frame]], focal: float | None
+    model: Model, frames: Iterable[tuple[Part, Frame]], focal: Focal | None
 ) -> Generator[Evidence, None, None]:
     """The model starts afresh at each cut. Ids run on."""
     first_id = unused_id = 0
     for part, pairs in groupby(frames, lambda pair: pair[0]):
         observe = _nothing if part.opening else model.observe
-        with closing(observe((frame for _, frame in pairs), focal)) as stream:
+        own = (frame for _, frame in pairs)
+        first = next(own)
+        height, width = first.rgb.shape[:2]  # without its black bars, which are no part of the lens's picture
+        pixels = None if focal is None else in_pixels(focal, width, height)
+        with closing(observe(chain([first], own), pixels)) as stream:
             for seen in stream:
                 people = [replace(person, person=first_id + person.person) for person in seen.people]
                 unused_id = max([unused_id, *(person.person + 1 for person in people)])

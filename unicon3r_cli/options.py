@@ -1,12 +1,14 @@
 """What a user can tell a reconstruction, checked before any work starts."""
 
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Literal, TypedDict, get_args
 
 from unicon3r_cli.errors import UsageError
+from unicon3r_cli.focal import Focal, parse_focal
 
 ModelName = Literal["compact", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
 NamedFormat = Literal["amass", "colmap", "nerfstudio"]
@@ -37,7 +39,7 @@ class Export:
 
 @dataclass(frozen=True)
 class Options:
-    focal: float | None = None
+    focal: Focal | None = None
     heights: Mapping[int | None, float] = field(default_factory=dict)
     """Statures in metres by person, or under None for the most prominent one."""
     start: float = 0.0
@@ -47,8 +49,7 @@ class Options:
     refine: bool = False
 
     def __post_init__(self) -> None:
-        if self.focal is not None and not 50 <= self.focal <= 100_000:
-            raise UsageError(f"the focal length is in pixels, from 50 to 100000, not {self.focal:g}")
+        self._make_plain()
         for height in self.heights.values():
             if not 0.5 <= height <= 2.6:
                 raise UsageError(f"a height is in metres, from 0.5 to 2.6, not {height:g}")
@@ -56,3 +57,24 @@ class Options:
             raise UsageError("start and end are seconds into the clip, with the end after the start")
         if self.fps is not None and not 0 < self.fps < math.inf:
             raise UsageError(f"the frame rate must be above zero, not {self.fps:g}")
+
+    def _make_plain(self) -> None:
+        """The options are stored with the result as JSON, which cannot hold NumPy's scalars."""
+        try:
+            heights = {
+                None if person is None else operator.index(person): float(height)
+                for person, height in self.heights.items()
+            }
+            plain = {
+                "heights": heights,
+                "start": float(self.start),
+                "end": None if self.end is None else float(self.end),
+                "fps": None if self.fps is None else float(self.fps),
+                "vertices": bool(self.vertices),
+                "refine": bool(self.refine),
+            }
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"start, end, fps and heights are numbers, and ids are whole: {error}") from error
+        plain["focal"] = None if self.focal is None else parse_focal(self.focal)
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)

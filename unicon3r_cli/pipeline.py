@@ -17,8 +17,10 @@ from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.model import STATURE, default_body
 from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
 from unicon3r_cli.evidence import Evidence
+from unicon3r_cli.focal import Focal, check_field_of_view
 from unicon3r_cli.media.frames import Frame, Source
 from unicon3r_cli.media.shots import with_parts
+from unicon3r_cli.media.video import STANDARD_INPUT
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
 from unicon3r_cli.observe import in_shots
 from unicon3r_cli.options import ModelName, Options, Precision
@@ -206,6 +208,9 @@ class Pipeline:
         total, meta = source.check(), {"model": self.name, "source": path.name, "complete": True}
         if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
             meta["exif_focal"] = exif_focal
+        if options.focal and path != STANDARD_INPUT:  # before the models load, where the input can be read twice
+            with closing(source.frames()) as decoded:
+                next(_suiting(options.focal, decoded))
         self.load()
         from unicon3r_cli.models.cores import shared_cores
 
@@ -214,7 +219,7 @@ class Pipeline:
             with (
                 shared_cores(2 if self.name == "compact" else 1),
                 closing(source.frames()) as decoded,
-                prefetch(with_parts(decoded), 4) as frames,
+                prefetch(with_parts(_suiting(options.focal, decoded)), 4) as frames,
                 prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 count = 0
@@ -228,8 +233,17 @@ class Pipeline:
                         raise
                     log.warning("%s, so the result is incomplete", error)
                     meta["complete"] = False
+                    meta["cut_short"] = str(error)
 
         return observed(), meta
+
+
+def _suiting(focal: Focal | None, frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The frames, unless the focal length is impossible at their size."""
+    for frame in frames:
+        if focal:
+            check_field_of_view(focal, frame.rgb.shape[1], frame.rgb.shape[0])
+        yield frame
 
 
 def _within_budget(shots: list[Result]) -> list[Result]:
