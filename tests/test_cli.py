@@ -8,8 +8,8 @@ import pytest
 from conftest import ffmpeg, run_command, write_video
 
 import unicon3r_cli
-from unicon3r_cli.batch import Job
-from unicon3r_cli.options import Export, Options
+from unicon3r_cli.export.output import Output
+from unicon3r_cli.options import Export
 
 
 @pytest.fixture
@@ -46,6 +46,8 @@ def folder(tmp_path):
         ("clip.mp4 --out clip.mp4", 2, "is the input"),
         ("nothing --out nothing/1.png", 2, "one of the input's frames"),
         ("clip.mp4 --body taken.npz --out taken.npz", 2, "is the input"),
+        ("clip.mp4 --focal 24", 2, "write 24mm"),
+        ("clip.mp4 --focal 50000", 2, "no lens has"),
         ("clip.mp4 --height 180", 2, "metres"),
         ("clip.mp4 --height tall", 2, "metres"),
         ("clip.mp4 --start 2 --end 1", 2, "after the start"),
@@ -109,7 +111,7 @@ def test_an_interrupt_exits_with_130_and_leaves_the_frames_done_and_the_old_outp
     assert (tmp_path / "old_incomplete.glb").stat().st_size > 10_000
     assert not result.meta["complete"]
     assert 0 < len(result.time) < 100
-    assert not Job(sample_clip, [tmp_path / "out.npz"], Options(), Export()).is_done()
+    assert not Output(tmp_path / "out.npz", Export()).is_done()
 
 
 def test_help_loads_no_heavy_library():

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from madeup import made_up
 from scipy.spatial.transform import Rotation
 
 import unicon3r_cli
-from unicon3r_cli import Unicon3rError, export
+from unicon3r_cli import Unicon3rError
+from unicon3r_cli.export.formats import FORMATS, Format
 from unicon3r_cli.geometry import rigid
 from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
@@ -81,6 +83,15 @@ def test_glb_hides_a_person_who_is_not_tracked(player):
     assert np.ptp(player.vertices(1, 0.0), axis=0).max() < 1e-5
 
 
+@pytest.mark.parametrize("frames", [[0, 1, 4], [2, 3, 5], [0], [5]])
+def test_glb_shows_a_person_and_a_scene_in_just_their_frames(tmp_path, frames):
+    result = made_up(6, [frames], shots=3)
+    player = Player(*unicon3r_cli.save(result, tmp_path / "a.glb"))
+    for name, wanted in (("person_0_pelvis", frames), ("scene_1", [2, 3])):
+        shown = [player.matrices(time)[player.nodes[name], :3, :3].any() for time in result.time]
+        assert np.flatnonzero(shown).tolist() == wanted
+
+
 def test_glb_shows_a_marker_while_a_foot_touches(player, demo):
     node, part = player.nodes["person_1_contact_left_foot"], list(demo.part_names).index("left_foot")
     for row in np.flatnonzero(demo.person == 1)[::7]:
@@ -130,8 +141,7 @@ def test_a_damaged_or_newer_result_says_so(demo_run, tmp_path):
 def test_ply_has_the_scene_and_a_mesh_a_frame(demo, tmp_path):
     people = tmp_path / "scene_people"
     people.mkdir()
-    for name in ("frame_009999.ply", "mine.ply"):
-        (people / name).touch()
+    (people / "mine.ply").touch()
     unicon3r_cli.save(demo, tmp_path / "scene.ply")
     scene, mesh = trimesh.load(tmp_path / "scene.ply"), trimesh.load(people / "frame_000100.ply", process=False)
     assert np.array_equal(scene.vertices, demo.scene_points)
@@ -157,7 +167,7 @@ def test_a_failed_write_keeps_the_old_file(demo, tmp_path, monkeypatch):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setitem(export.FORMATS, ".glb", export.Format(full_disk))
+    monkeypatch.setitem(FORMATS, ".glb", Format(full_disk))
     (tmp_path / "out.glb").write_text("earlier")
     with pytest.raises(Unicon3rError, match="No space left"):
         unicon3r_cli.save(demo, tmp_path / "out.glb")

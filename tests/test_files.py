@@ -18,14 +18,13 @@ import pytest
 import safetensors.numpy
 import torch
 from conftest import run_command
+from madeup import STORED, made_up
 
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError, batch
 from unicon3r_cli.models.downloads import HubFile, fetch
-from unicon3r_cli.options import Export, Options
+from unicon3r_cli.options import Options
 from unicon3r_cli.result import FRAME_FIELDS, ROW_FIELDS
-
-STORED = Path(__file__).parent / "data" / "result_v1.npz"
 
 
 @pytest.mark.parametrize(
@@ -91,7 +90,7 @@ def test_an_array_that_declares_terabytes_is_called_damaged(tmp_path):
 )
 def test_running_out_of_memory_is_said_in_one_line(grab):
     with pytest.raises(Unicon3rError, match=r"^ran out of memory while reconstructing a\.mp4$"):
-        batch.Job(Path("a.mp4"), [], Options(), Export()).run(SimpleNamespace(run=grab))
+        batch.Job(Path("a.mp4"), [], Options()).run(SimpleNamespace(run=grab))
 
 
 @pytest.mark.parametrize("name", ["a.glb", "a.ply"])
@@ -114,8 +113,8 @@ def test_what_a_killed_run_left_is_cleared_once_it_is_old(tmp_path):
         (tmp_path / name / "partial.mp4").touch()
         os.utime(tmp_path / name, (0, 0))
     os.utime(tmp_path / ".unicon3r-killed00" / "partial.mp4", (0, 0))
-    unicon3r_cli.save(unicon3r_cli.load(STORED), tmp_path / "a.tum")
-    assert {path.name for path in tmp_path.iterdir()} == {".unicon3r-running0", "a.tum"}
+    unicon3r_cli.save(unicon3r_cli.load(STORED), tmp_path / "a.glb")
+    assert {path.name for path in tmp_path.iterdir()} == {".unicon3r-running0", "a.glb"}
 
 
 def test_a_cached_model_that_is_damaged_in_its_middle_is_fetched_again(tmp_path, monkeypatch):
@@ -158,8 +157,60 @@ def test_a_long_result_is_written_in_little_memory(tmp_path, name):
     frames = np.arange(4000)
     result = unicon3r_cli.load(STORED).kept(ROW_FIELDS + FRAME_FIELDS, frames % 3)
     result = replace(result, frame=frames, time=frames / 30)
+    assert peak_memory(lambda: unicon3r_cli.save(result, tmp_path / name)) < 25e6
+
+
+def peak_memory(call):
     tracemalloc.start()
-    unicon3r_cli.save(result, tmp_path / name)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 25e6
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("name", "people"), [("a.trc", 3), ("a.bvh", 1), ("a.glb", 20)])
+def test_passers_by_cost_little_more_memory_in_a_long_clip_than_in_a_short_one(tmp_path, name, people):
+    def peak(frames):
+        result = made_up(frames, [range(10 * person, 10 * person + 9) for person in range(people)])
+        return peak_memory(lambda: unicon3r_cli.save(result, tmp_path / name))
+
+    assert peak(10_000) < peak(200) + 2e6
+
+
+def test_a_passer_by_s_motion_starts_on_time_and_is_held_at_both_ends(tmp_path):
+    result = made_up(50, [[20, 21, 24]])
+    result.joints[:, 0, 0] = [1, 2, 3]
+    bvh = unicon3r_cli.save(result, tmp_path / "a.bvh")[0].read_text().split("MOTION\n")[1].splitlines()
+    assert bvh[0] == "Frames: 50"
+    assert np.loadtxt(bvh[2:])[:, 0].tolist() == [100] * 21 + [200] * 3 + [300] * 26
+    trc = np.loadtxt(*unicon3r_cli.save(result, tmp_path / "a.trc"), skiprows=5)
+    assert (
+        pytest.approx(
+            np.array([range(21, 26), np.arange(20, 25) / 25, [1, 2, np.nan, np.nan, 3]]), abs=1e-4, nan_ok=True
+        )
+        == trc[:, :3].T
+    )
+
+
+@pytest.mark.parametrize("key", ["later", "pose", "faces", "joint_names", "meta", "format_version"])
+def test_an_array_that_is_not_used_or_does_not_fit_is_never_inflated(tmp_path, key):
+    def load():
+        if key == "later":
+            assert np.array_equal(unicon3r_cli.load(path).pose, arrays["pose"])
+        else:
+            with pytest.raises(Unicon3rError, match="is damaged"):
+                unicon3r_cli.load(path)
+
+    arrays = dict(np.load(STORED))
+    large = {"joint_names": np.zeros(55, "U100000"), "faces": np.zeros((10**6, 3), "i8")}
+    np.savez_compressed(path := tmp_path / "a.npz", **arrays | {key: large.get(key, np.zeros((20_000, 55, 3)))})
+    unicon3r_cli.load(STORED)  # the body is loaded once
+    assert peak_memory(load) < 2e6
+
+
+def test_a_field_whose_name_is_damaged_is_not_passed_over(tmp_path):
+    (path,) = unicon3r_cli.save(made_up(), tmp_path / "a.npz")
+    path.write_bytes(b"camera_most".join(path.read_bytes().rsplit(b"camera_lost", 1)))
+    with pytest.raises(Unicon3rError, match="is damaged"):
+        unicon3r_cli.load(path)

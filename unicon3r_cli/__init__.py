@@ -24,7 +24,7 @@ __all__ = ["Unicon3rError", "contact", "load", "reconstruct", "save", "stream"]
 def reconstruct(
     path: str | PathLike[str],
     *,
-    focal: float | None = None,
+    focal: float | str | None = None,
     height: float | Mapping[int | None, float] | None = None,
     start: float = 0.0,
     end: float | None = None,
@@ -36,7 +36,8 @@ def reconstruct(
 ) -> Result:
     """Reconstruct a video, a photo or a folder of frames. The options are those of `unicon3r reconstruct`.
 
-    `height` is the most prominent person's stature in metres, or statures by person id.
+    `focal` is in pixels, or a 35 mm equivalent such as "85mm". `height` is the most prominent person's stature in
+    metres, or statures by person id.
     """
     options = Options(focal, _heights(height), start, end, fps, vertices, refine)
     return _pipeline(setup).run(Path(path), options, progress)
@@ -45,7 +46,7 @@ def reconstruct(
 def stream(
     path: str | PathLike[str],
     *,
-    focal: float | None = None,
+    focal: float | str | None = None,
     height: float | Mapping[int | None, float] | None = None,
     start: float = 0.0,
     end: float | None = None,
@@ -59,7 +60,7 @@ def stream(
 def contact(
     path: str | PathLike[str],
     *,
-    focal: float | None = None,
+    focal: float | str | None = None,
     **setup: Unpack[Setup],
 ) -> Result:
     """Reconstruct one photo. The result has a row for each person, with `contact` and `part_contact`."""
@@ -100,10 +101,13 @@ def save(
     A preview, a picture and a camera folder's images need the input, as `source`.
     """
     from unicon3r_cli import export
+    from unicon3r_cli.export.inputs import Inputs
 
-    how, source = Export(format, surface), None if source is None else Path(source)
-    export.check([Path(path)], source, how)
-    return export.write(result, Path(path), source, how)
+    source = None if source is None else Path(source)
+    inputs = Inputs([source])
+    (output,) = export.outputs([Path(path)], source, Export(format, surface), inputs)
+    output.check_place()
+    return output.write(result, source, inputs)
 
 
 def load(path: str | PathLike[str], *, body: str | PathLike[str] | None = None) -> Result:

@@ -4,64 +4,80 @@ import logging
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from unicon3r_cli import export
-from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
-from unicon3r_cli.files import atomic
+from unicon3r_cli.errors import Unicon3rError, enough_memory
+from unicon3r_cli.export.claims import refuse_overlaps
+from unicon3r_cli.export.inputs import Inputs
+from unicon3r_cli.export.output import Output
 from unicon3r_cli.media.video import STANDARD_INPUT
 from unicon3r_cli.options import Export, Options, Setup
 from unicon3r_cli.pipeline import OnFrame, OnProgress, Pipeline
 from unicon3r_cli.result import Result
+from unicon3r_cli.summary import Line, summarise
 
 RAY_CPUS, RAY_RETRIES = 2, 3
+
+
+class Report(NamedTuple):
+    written: list[Path]
+    summary: list[Line]
 
 
 @dataclass(frozen=True)
 class Job:
     source: Path
-    outputs: list[Path]
+    outputs: list[Output]
     options: Options
-    how: Export
 
     @property
     def file(self) -> Path | None:
-        """The input, if it can be read again."""
-        return None if self.source == STANDARD_INPUT else self.source
+        return _file(self.source)
 
     def is_done(self) -> bool:
-        return all(map(_is_complete, self.outputs))
+        return all(output.is_done() for output in self.outputs)
 
-    def run(
-        self, pipeline: Pipeline, progress: OnProgress = None, on_frame: OnFrame = None
-    ) -> tuple[Result, list[Path]]:
+    def refusal(self) -> str | None:
+        """Why it could not be written, if that is known at once."""
+        try:
+            for output in self.outputs:
+                output.check_place()
+        except Unicon3rError as error:
+            return str(error)
+        return None
+
+    def run(self, pipeline: Pipeline, progress: OnProgress = None, on_frame: OnFrame = None) -> tuple[Result, Report]:
+        began = time.monotonic()
+        for output in self.outputs:
+            output.check_free()
+        try:
+            self.source.stat()  # every later test of the path would fail as this does
+        except FileNotFoundError:  # the reader says so, and knows standard input
+            pass
+        except OSError as error:
+            raise Unicon3rError(f"cannot read {self.source}: {error.strerror}") from error
         with enough_memory(f"reconstructing {self.source}"):
             result = pipeline.run(self.source, self.options, progress, on_frame)
-        written, complete = [], result.meta["complete"]
-        for path in self.outputs:
-            if not complete:
-                if _is_complete(path):  # part of a result never replaces a whole one
-                    path = path.with_stem(f"{path.stem}_incomplete")
-                with atomic(_note_of(path)) as note:
-                    note.write_text(f"The result ends at {result.time[-1]:.2f} s, before its input does.\n")
-            written += export.write(result, path, self.file, self.how)
-            if complete:
-                _note_of(path).unlink(missing_ok=True)
-        return result, written
+        written = export.write(result, self.outputs, self.file, Inputs([self.file]))
+        return result, Report(written, summarise(result, time.monotonic() - began))
 
 
-def _is_complete(path: Path) -> bool:
-    return export.is_written(path) and not _note_of(path).exists()
+def _file(source: Path) -> Path | None:
+    """The input, if it can be read again."""
+    return None if source == STANDARD_INPUT else source
 
 
-def _note_of(path: Path) -> Path:
-    """Most formats have no place to say that they are incomplete."""
-    return path.with_name(f"{path.name}.incomplete")
+def _stem(source: Path) -> str:
+    if source == STANDARD_INPUT:
+        return "stdin"
+    return source.resolve().name if os.path.isdir(source) else source.stem  # noqa: PTH112 (it never raises)
 
 
 def plan(
@@ -71,23 +87,15 @@ def plan(
     how: Export,
     body: Path | None = None,
 ) -> list[Job]:
-    """`out` has `{stem}` for an input's name, or gives the paths from it. Everything that can be refused now is."""
-    jobs, owners, inputs = [], dict[str, Path](), {os.path.normcase(source.resolve()): source for source in sources}
-    for source in inputs.values():
-        stem = "stdin" if source == STANDARD_INPUT else source.resolve().name if source.is_dir() else source.stem
-        paths = out(stem) if callable(out) else [Path(str(path).replace("{stem}", stem)) for path in out]
-        jobs.append(job := Job(source, list(dict.fromkeys(paths)), options, how))
-        export.check(job.outputs, job.file, how)
-        export.refuse_input(job.outputs, body)
-        for path in job.outputs:
-            for place in (path, path.parent):
-                export.refuse_input([path], inputs.get(os.path.normcase(place.resolve())))
-            # Many disks do not tell upper case from lower.
-            if (other := owners.setdefault(str(path.resolve()).casefold(), source)) != source:
-                raise UsageError(
-                    f"{other} and {source} would be written to one file, {path}: "
-                    "put {stem} in --out, and give them different names"
-                )
+    """`out` has `{stem}` for an input's name, or gives the paths from it. Refuses a batch that makes no sense."""
+    different = {os.path.normcase(os.path.realpath(source)): source for source in sources}.values()
+    given = [path for path in (*map(_file, different), body) if path]
+    inputs = Inputs(given)
+    jobs = []
+    for source in different:
+        paths = out(_stem(source)) if callable(out) else export.named(out, _stem(source))
+        jobs.append(Job(source, export.outputs(paths, _file(source), how, inputs), options))
+    refuse_overlaps([(job.source, output) for job in jobs for output in job.outputs], given)
     return jobs
 
 
@@ -96,7 +104,7 @@ def _worker_pipeline(setup: tuple[tuple[str, Any], ...]) -> Pipeline:
     return Pipeline(**dict(setup))
 
 
-def _task(job: Job, setup: Setup, folder: Path) -> list[Path] | str:
+def _task(job: Job, setup: Setup, folder: Path) -> Report | str:
     os.chdir(folder)
     try:
         return job.run(_worker_pipeline(tuple(setup.items())))[1]
@@ -104,8 +112,8 @@ def _task(job: Job, setup: Setup, folder: Path) -> list[Path] | str:
         return str(error)
 
 
-def on_ray(jobs: Sequence[Job], setup: Setup, address: str) -> Iterator[tuple[Job, list[Path] | str]]:
-    """Each job as it ends, with what it wrote or why it failed. Every node must see the same files."""
+def on_ray(jobs: Sequence[Job], setup: Setup, address: str) -> Iterator[tuple[Job, Report | str]]:
+    """Each job as it ends, with its report or why it failed. Every node must see the same files."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # or a wrong address takes a quarter of an hour to fail
     try:

@@ -49,8 +49,10 @@ def contact(
     pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision)
     for job in jobs:
         try:
-            result, written = job.run(pipeline)
-            for path in written:
+            if refusal := job.refusal():
+                raise Unicon3rError(refusal)
+            result, report = job.run(pipeline)
+            for path in report.written:
                 say(f"Wrote {path}")
         except Unicon3rError as error:
             say(f"error: {error}", "red")

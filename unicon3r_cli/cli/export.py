@@ -24,14 +24,17 @@ def export(
 ) -> None:
     """Convert a stored result. No model is loaded."""
     from unicon3r_cli import export as writers
+    from unicon3r_cli.export.claims import refuse_overlaps
+    from unicon3r_cli.export.inputs import Inputs
 
-    how = Export(format, surface)
-    for given in (stored, body):
-        writers.refuse_input(out, given)
-    writers.check(out, source, how)
+    inputs = Inputs([stored, source, body])
+    outputs = writers.outputs(writers.named(out, stored.stem), source, Export(format, surface), inputs)
+    refuse_overlaps([(stored, output) for output in outputs])
+    for output in outputs:
+        output.check_place()
     result = unicon3r_cli.load(stored, body=body)
     result = result.only(person) if person else result
     with Interruption():  # so that SIGTERM clears the scratch files away too
-        for path in dict.fromkeys(out):
-            for written in writers.write(result, path, source, how):
+        for output in outputs:
+            for written in output.write(result, source, inputs):
                 typer.echo(bytes(written))  # a name need not be UTF-8

@@ -14,11 +14,11 @@ def folder(help: str) -> Any:
     return typer.Option(metavar="DIR", exists=True, file_okay=False, help=help)
 
 
-OUT_HELP = "A .glb, .npz, .bvh, .trc, .obj, .ply, .tum, .csv, .mp4 or .png to write. May repeat."
-Out = Annotated[
-    list[Path] | None,
-    typer.Option("--out", "-o", metavar="PATH", help=OUT_HELP + " {stem} stands for the input's name."),
-]
+OUT_HELP = (
+    "A .glb, .npz, .bvh, .trc, .obj, .ply, .tum, .csv, .mp4 or .png to write. May repeat. "
+    "{stem} stands for the input's name."
+)
+Out = Annotated[list[Path] | None, typer.Option("--out", "-o", metavar="PATH", help=OUT_HELP)]
 FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that is an .npz (amass) or a folder.")]
 Surface = Annotated[bool, typer.Option("--surface", help="In GLB and PLY, the scene as a surface to collide with.")]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
@@ -35,7 +35,12 @@ BodyFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Your licens
 PrecisionName = Annotated[Precision | None, typer.Option(help="Of Human3R's arithmetic: fp32 unless you ask.")]
 NoContact = Annotated[bool, typer.Option("--no-contact", help="The model's own bodies, uncorrected, as a baseline.")]
 Refine = Annotated[bool, typer.Option("--refine", help="Then adjust the camera and placement over the whole clip.")]
-Focal = Annotated[float | None, typer.Option(metavar="PIXELS", help="The focal length, if you know it.")]
+Focal = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PIXELS|MM", help="The focal length, if you know it: pixels, or a 35 mm equivalent like 26mm."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 TexturesDir = Annotated[Path | None, folder("Photographs of surfaces.")]
 BodiesDir = Annotated[Path | None, folder("Your licensed SMPL and SMPL-X files, which the labels need.")]

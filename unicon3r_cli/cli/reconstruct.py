@@ -1,9 +1,8 @@
 """`unicon3r reconstruct`."""
 
 import sys
-import time
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,9 +15,8 @@ from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
 from unicon3r_cli.options import Export, Options, Setup
 
 if TYPE_CHECKING:
-    from unicon3r_cli.batch import Job
+    from unicon3r_cli.batch import Job, Report
     from unicon3r_cli.pipeline import Pipeline, Progress
-    from unicon3r_cli.result import Result
 
 
 def reconstruct(
@@ -48,7 +46,7 @@ def reconstruct(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each frame, as it is done.")
     ] = False,
-    skip_done: Annotated[bool, typer.Option("--skip-done", help="Pass over inputs whose outputs exist.")] = False,
+    skip_done: Annotated[bool, typer.Option("--skip-done", help="Pass over inputs whose outputs are whole.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share the inputs out over a Ray cluster.")] = None,
     model: options.Model = "compact",
     checkpoint: options.Checkpoint = None,
@@ -75,14 +73,19 @@ def reconstruct(
     if len(waiting) < len(jobs):
         say(f"{len(jobs) - len(waiting)} of {len(jobs)} are done already")
     stdout = sys.stdout  # `on_ray` turns it aside
-    outcomes = batch.on_ray(waiting, setup, ray) if ray and waiting else _here(waiting, pipeline, as_json)
-    for job, outcome in outcomes:
+    refusals = [(job, job.refusal()) for job in waiting]
+    ready = [job for job, refusal in refusals if not refusal]
+    outcomes = batch.on_ray(ready, setup, ray) if ray and ready else _here(ready, pipeline, as_json)
+    for job, outcome in chain(((job, refusal) for job, refusal in refusals if refusal), outcomes):
         if isinstance(outcome, str):
             named = len(jobs) == 1 or str(job.source) in outcome
             say(f"error: {outcome}" if named else f"error: {job.source}: {outcome}", "red")
             failures += 1
             continue
-        for path in outcome:
+        if ray:
+            say(str(job.source))
+        _summarise(outcome)
+        for path in outcome.written:
             if as_json:
                 say(f"Wrote {path}")
             else:
@@ -92,34 +95,35 @@ def reconstruct(
     raise typer.Exit(bool(failures))
 
 
-def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tuple["Job", list[Path] | str]]:
+def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tuple["Job", "Report | str"]]:
     for number, job in enumerate(jobs, 1):
         if len(jobs) > 1:
             say(f"{job.source} ({number} of {len(jobs)})")
         try:
             yield job, _run(job, pipeline, as_json)
-        except (UsageError, ModelError):  # these would fail every input alike
+        except ModelError:  # it would fail every input alike
             raise
         except Unicon3rError as error:
+            if isinstance(error, UsageError) and len(jobs) == 1:
+                raise
             yield job, str(error)
 
 
-def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> list[Path]:
+def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
     from unicon3r_cli.export.lines import json_line
+    from unicon3r_cli.summary import counted
 
     def show(progress: "Progress") -> None:
         interruption.check()
-        meter.show("Frames", progress.frames, progress.total, "FPS", _count(progress.people, "person", "people"))
+        meter.show("Frames", progress.frames, progress.total, "FPS", counted(progress.people, "person", "people"))
 
-    began, numbers = time.monotonic(), count()
+    numbers = count()
     with Interruption() as interruption, Meter() as meter:
-        result, written = job.run(
-            pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None
-        )
+        _, report = job.run(pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None)
         if interruption.asked:
-            say(f"Wrote {', '.join(map(str, written))}")
-    _summarise(result, time.monotonic() - began)
-    return written
+            _summarise(report)
+            say(f"Wrote {', '.join(map(str, report.written))}")
+    return report
 
 
 def _parse_height(text: str) -> tuple[int | None, float]:
@@ -130,32 +134,6 @@ def _parse_height(text: str) -> tuple[int | None, float]:
         raise UsageError(f"--height takes metres, as in 1.82 or 0=1.82, not {text!r}") from None
 
 
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
-
-
-def _summarise(result: "Result", seconds: float) -> None:
-    frames, people = len(result.time), result.people
-    say(
-        f"{_count(frames, 'frame', 'frames')} in {seconds:.1f} s ({frames / seconds:.1f} FPS): "
-        f"{_count(len(people), 'person', 'people')}, a {result.meta['camera']} camera, "
-        f"{len(result.scene_points):,} scene points",
-        "bold",
-    )
-    if result.shot[-1]:
-        say(f"  {result.shot[-1] + 1} shots, each in a world of its own")
-    if result.camera_lost.any():
-        say(f"  the camera was lost in {_count(result.camera_lost.sum(), 'frame', 'frames')}")
-    longest = sorted(people, key=lambda person: -(result.person == person).sum())[:5]
-    for person in sorted(longest):
-        rows = result.person == person
-        times, stature = result.time[result.frame[rows]] - result.time[0], result.body.stature(result.shape[rows][0])
-        touching = (result.part_contact[rows] > 0.5).any(1).mean()
-        say(
-            f"  person {person}: {times[0]:.1f} to {times[-1]:.1f} s, {stature:.2f} m tall, "
-            f"in contact {touching:.0%} of the time"
-        )
-    if len(people) > len(longest):
-        say(f"  and {len(people) - len(longest)} more")
-    for name, how in result.meta["guessed"].items():
-        say(f"  {name} guessed: {how}", "dim")
+def _summarise(report: "Report") -> None:
+    for line in report.summary:
+        say(line.text, line.style)

@@ -14,6 +14,9 @@ from unicon3r_cli.result import Result
 
 R_ZUP_WORLD = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MOST_POINTS = 100_000
+PICTURES = "images"
+COLMAP_FILES = ("sparse/cameras.txt", "sparse/images.txt", "sparse/points3D.txt")
+NERFSTUDIO_FILES = ("transforms.json", "points.ply")
 
 
 def write_tum(result: Result, path: Path) -> None:
@@ -22,12 +25,16 @@ def write_tum(result: Result, path: Path) -> None:
     np.savetxt(path, rows, "%.7f", header="timestamp tx ty tz qx qy qz qw")
 
 
+def picture_name(frame: int) -> str:
+    return f"frame_{frame:06d}.jpg"
+
+
 def _images(result: Result, folder: Path, source: Path | None) -> list[str]:
     """Their names. They are written if the input is at hand."""
-    names = [f"frame_{frame:06d}.jpg" for frame in range(len(result.time))]
-    (folder / "images").mkdir()
+    names = [picture_name(frame) for frame in range(len(result.time))]
+    (folder / PICTURES).mkdir()
     for name, rgb in zip(names, source_frames(result, source) if source else ()):
-        Image.fromarray(rgb).save(folder / "images" / name, quality=95)
+        Image.fromarray(rgb).save(folder / PICTURES / name, quality=95)
     return names
 
 
@@ -48,7 +55,7 @@ def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
     """Z up, with OpenGL's camera axes."""
     poses = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1]
     names, (width, height) = _images(result, folder, source), result.image_size.tolist()
-    frames = [{"file_path": f"images/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
+    frames = [{"file_path": f"{PICTURES}/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
     lens = {"camera_model": "OPENCV", "cx": width / 2, "cy": height / 2, "w": width, "h": height}
     # A focal length for the whole file would override the frames' own.
     for owner, K in zip(frames if np.ptp(result.intrinsics[:, 0, 0]) else [lens], result.intrinsics):

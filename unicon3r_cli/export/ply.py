@@ -5,13 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from unicon3r_cli.export.colors import vertex_colors
-from unicon3r_cli.files import atomic_files
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.result import Result
-
-
-def people_folder(path: Path) -> Path:
-    return path.resolve().with_name(f"{path.stem}_people")
 
 
 def write_points(points: Array, colors: Array, path: Path, faces: Array | None = None) -> None:
@@ -31,17 +26,11 @@ def write_points(points: Array, colors: Array, path: Path, faces: Array | None =
 
 
 def write_people(result: Result, folder: Path) -> None:
-    names = {f"frame_{frame:06d}.ply": frame for frame in np.unique(result.frame)}
-    with atomic_files(folder) as scratch:
-        for name, frame in names.items():
-            rows = result.rows_at(frame)
-            write_points(
-                np.concatenate([result.mesh(row) for row in rows]),
-                np.concatenate([vertex_colors(result.person[row], result.contact[row]) for row in rows]),
-                scratch / name,
-                np.concatenate([result.faces + n * result.contact.shape[1] for n in range(len(rows))]),
-            )
-    # An earlier, longer run's frames must go. Anything else in the folder is the user's.
-    for old in folder.glob("frame_" + "[0-9]" * 6 + ".ply"):
-        if old.name not in names:
-            old.unlink()
+    for frame in np.unique(result.frame):
+        rows = result.rows_at(frame)
+        write_points(
+            np.concatenate([result.mesh(row) for row in rows]),
+            np.concatenate([vertex_colors(result.person[row], result.contact[row]) for row in rows]),
+            folder / f"frame_{frame:06d}.ply",
+            np.concatenate([result.faces + n * result.contact.shape[1] for n in range(len(rows))]),
+        )
