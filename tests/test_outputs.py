@@ -113,7 +113,10 @@ def test_a_part_that_was_made_read_only_is_kept(here):
     assert shown(here) == {"a.bvh", "a_person2.bvh"}
 
 
-@pytest.mark.parametrize("record", ["", "[]", '{"files": 1}', '{"files": {"a_per'])
+ASTRAY = json.dumps({"files": {str(Path(__file__).resolve()): []}, "format": ".bvh", "whole": True, "footage": None})
+
+
+@pytest.mark.parametrize("record", ["", "[]", '{"files": 1}', '{"files": {"a_per', pytest.param(ASTRAY, id="astray")])
 def test_with_a_damaged_record_only_the_same_files_are_written_again(here, record):
     save(made_up(people=2), "a.bvh")
     put(".a.bvh.unicon3r", record)

@@ -77,7 +77,7 @@ def _file(source: Path) -> Path | None:
 def _stem(source: Path) -> str:
     if source == STANDARD_INPUT:
         return "stdin"
-    return source.resolve().name if os.path.isdir(source) else source.stem  # noqa: PTH112 (it never raises)
+    return source.resolve().name if os.path.isdir(source) else source.stem  # noqa: PTH112 (no name makes it raise)
 
 
 def plan(

@@ -31,6 +31,7 @@ class Replacement:
         """An unused path on the disk that `target` is on, or will be on."""
         place = next(folder for folder in (target, *target.parents) if folder.is_dir())
         if place not in self._scratch_folders:
+            _clear_old_scratch(place)
             self._scratch_folders[place] = _new_scratch_folder(place)
         return self._scratch_folders[place] / f"partial{next(self._numbers)}"
 
@@ -136,11 +137,14 @@ def _copy_access(old: Path, new: Path) -> None:
     os.utime(new)
 
 
-def _new_scratch_folder(parent: Path) -> Path:
+def _clear_old_scratch(parent: Path) -> None:
     for left in parent.glob(SCRATCH_PREFIX + "?" * SCRATCH_LETTERS):  # by a run that was killed
         with suppress(OSError):
             if max(path.stat().st_mtime for path in (left, *left.iterdir())) < time.time() - STALE_SECONDS:
                 shutil.rmtree(left)
+
+
+def _new_scratch_folder(parent: Path) -> Path:
     folder = parent / (SCRATCH_PREFIX + uuid.uuid4().hex[:SCRATCH_LETTERS])
     folder.mkdir(SCRATCH_MODE)
     return folder

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from unicon3r_cli.errors import Unicon3rError, UsageError
@@ -24,7 +23,9 @@ def default_paths(stem: str) -> list[Path]:
     """`<stem>.glb` and `<stem>.npz`. Nobody asked for these names, so they replace only our own earlier results."""
     paths = [Path(stem + suffix) for suffix in MARKS]
     for path, mark in zip(paths, MARKS.values()):
-        with suppress(OSError), path.open("rb") as file:  # `Output.check_place` names any other fault
+        if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on an over-long name before Python 3.14)
+            continue
+        with path.open("rb") as file:
             if mark not in file.read(MARK_WITHIN):
                 raise Unicon3rError(f"{path} exists and is not a unicon3r result: name the outputs with --out")
     return paths

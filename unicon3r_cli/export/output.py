@@ -10,6 +10,8 @@ from functools import cached_property
 from logging import getLogger
 from pathlib import Path
 
+import numpy as np
+
 from unicon3r_cli.errors import Unicon3rError, enough_memory
 from unicon3r_cli.export.cameras import PICTURES
 from unicon3r_cli.export.formats import FORMATS, Format, format_of
@@ -231,10 +233,8 @@ def _same_contents(path: Path, scratch: Path) -> bool:
 
 
 def _footage(result: Result) -> str:
-    arrays = result.time, result.shot, result.image_size
-    return hashlib.sha256(
-        ascii([result.meta.get("source"), *(array.tolist() for array in arrays)]).encode()
-    ).hexdigest()
+    numbers = np.r_[result.time, result.shot, result.image_size].astype("<f8")
+    return hashlib.sha256(ascii(result.meta.get("source")).encode() + numbers.tobytes()).hexdigest()
 
 
 def _files_under(scratch: Path, target: Path) -> dict[Path, Path]:

@@ -32,7 +32,8 @@ class Record:
             try:
                 stored = json.loads(place.read_bytes())
                 files = {place.parent / name: list(digests) for name, digests in stored["files"].items()}
-                return cls(files, stored["format"], stored["whole"], stored["footage"])
+                if all(path.is_relative_to(place.parent) for path in files):
+                    return cls(files, stored["format"], stored["whole"], stored["footage"])
             except (OSError, ValueError, KeyError, TypeError, AttributeError):
                 continue
         return cls()
