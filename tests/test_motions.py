@@ -92,6 +92,27 @@ def test_an_index_may_leave_its_flags_empty_and_must_have_its_columns(tmp_path):
         find_clips(tmp_path, "train")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_index_is_read_as_a_spreadsheet_saves_it(tmp_path, encoding):
+    rows = [
+        "Clip \t SPLIT\tFlags\t",
+        "Aa \tTrain \t",
+        "b\tTRAIN\t Glitch ",
+        '"c"\t"train\xa0"\t"Sunk, fast"',
+        "d\t Val",
+        "\t\t",
+    ]
+    (tmp_path / "index.tsv").write_bytes("\r\n".join(rows).encode(encoding))
+    assert [path.name for path in find_clips(tmp_path, "train")] == ["Aa.npz", "c.npz"]
+    assert [path.name for path in find_clips(tmp_path, "val")] == ["d.npz"]
+
+
+def test_a_split_that_is_misspelt_is_named_with_its_line(tmp_path):
+    (tmp_path / "index.tsv").write_text("clip\tsplit\tflags\na\ttrain\nb\ttrian\n")
+    with pytest.raises(Unicon3rError, match=r"line 3: .* not 'trian'"):
+        find_clips(tmp_path, "train")
+
+
 def held_soles(places, fps):
     hold, soles = Hold(body, np.zeros(10)), body.template[:, 1] < 0.02
     rotations = np.tile(np.eye(3), (BODY_JOINTS, 1, 1))

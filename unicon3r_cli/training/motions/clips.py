@@ -1,5 +1,6 @@
 """Read motion capture, and retarget it to our body. docs/training.md lists the formats."""
 
+import codecs
 import csv
 import re
 import zipfile
@@ -32,6 +33,7 @@ ALIASES = {
     "wrist": "wrist hand",
 }
 """What skeletons call each joint, the likeliest first."""
+SPLITS = ("train", "val", "test")
 LIMBS = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
 
 
@@ -45,15 +47,28 @@ class Clip:
     fps: float
 
 
+def _indexed(index: Path, split: str) -> list[str]:
+    """Spreadsheets add capitals, spaces and empty rows, drop empty last cells, and may save as UTF-16."""
+    data = index.read_bytes()
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    table = csv.DictReader(data.decode(encoding, "replace").splitlines(), delimiter="\t", restval="")
+    table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
+    if not {"clip", "split", "flags"} <= set(table.fieldnames):
+        raise Unicon3rError(f"{index} needs the columns clip, split and flags, with tabs between them")
+    names = []
+    for row in table:
+        given = row["split"].strip().lower()
+        if given and given not in SPLITS:
+            raise Unicon3rError(f"{index}, line {table.line_num}: the split is train, val or test, not {given!r}")
+        if given == split and "glitch" not in row["flags"].lower():
+            names.append(row["clip"].strip())
+    return names
+
+
 def find_clips(folder: Path, split: str) -> list[Path]:
     """The `train`, `val` or `test` clips: by the folder's `index.tsv`, or else 8, 1 and 1 in ten, by name."""
     if (index := folder / "index.tsv").exists():
-        with index.open(encoding="utf-8-sig", errors="replace") as file:
-            table = csv.DictReader(file, delimiter="\t", restval="")  # editors drop the tab before an empty last cell
-            if not {"clip", "split", "flags"} <= set(table.fieldnames or ()):
-                raise Unicon3rError(f"{index} needs the columns clip, split and flags, with tabs between them")
-            rows = [row for row in table if "glitch" not in row["flags"]]
-        return [folder / "clips" / f"{row['clip']}.npz" for row in rows if row["split"] == split]
+        return [folder / "clips" / f"{name}.npz" for name in _indexed(index, split)]
     paths = [p for p in folder.rglob("[!.]*") if p.suffix.lower() in (".npz", ".bvh")]
     # AMASS keeps each subject's shape beside their motions.
     paths = [p for p in paths if not re.search(r"^shape|^(neutral|male|female)_stagei$", p.stem)]
