@@ -127,7 +127,7 @@ class Miniature:
             Image.fromarray(picture).save(made(pattern.parent / pattern.name.format(number)), quality=95)
 
     def rich(self, root, bodies):
-        name, T = "ParkingLot1_005_sit1", invert(self.T_world_cam[0])
+        name, T = "Gym_011_dips1", invert(self.T_world_cam[0])
         T[:3, 3] += [0.3, 0, 0]  # the labels are in camera 0's frame, and this is camera 1
         pose, translation = self.placed(bodies, "smplx", T)
         for split in ("train", "val", "test"):
@@ -142,13 +142,13 @@ class Miniature:
                     "left_hand_pose": np.zeros(12),
                     "right_hand_pose": np.zeros(12),
                 }
-                at = f"{split}/{name}/{7 + frame:05d}/005.pkl"
+                at = f"{split}/{name}/{7 + frame:05d}/011.pkl"
                 dump(root / "bodies" / at, {key: value[None].astype("f4") for key, value in labels.items()})
                 dump(root / "human_scene_contact" / at, {"contact": 1.0 * self.contact[frame, SMPL_ORDER]})
         K_full_size = np.diag([4112 / 256, 4112 / 256, 1]) @ self.K
         matrices = {"CameraMatrix": invert(T @ self.T_world_cam[0])[:3], "Intrinsics": K_full_size}
         nodes = "".join(f"<{tag}><data>{' '.join(map(str, x.ravel()))}</data></{tag}>" for tag, x in matrices.items())
-        capture = root / "scan_calibration" / "ParkingLot1"
+        capture = root / "scan_calibration" / "Gym"
         made(capture / "calibration" / "001.xml").write_text(f"<opencv_storage>{nodes}</opencv_storage>")
         corners = transform(T, self.video.scene.corners).reshape(-1, 3)
         trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False).export(

@@ -16,7 +16,7 @@ SOURCES = {
     "rich": (
         "rich.is.tue.mpg.de",
         "the test images, test_body.zip, test_hsc.zip and the scans with their calibration",
-        "images/test, bodies/test, human_scene_contact/test and scan_calibration",
+        "test (or ps/project/multi-ioi/rich_release/test), test_body, test_hsc and scan_calibration",
     ),
     "emdb1": _EMDB,
     "emdb2": _EMDB,

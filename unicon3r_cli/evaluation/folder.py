@@ -11,12 +11,14 @@ from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation import metrics
 from unicon3r_cli.evaluation.datasets.recording import entry
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
-from unicon3r_cli.evaluation.measures import Values, joined, motion_values
+from unicon3r_cli.evaluation.measures import Values, by_shot, camera_figures, joined, motion_values
 from unicon3r_cli.geometry import Array, Similarity, invert, project, transform
 from unicon3r_cli.result import Result
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")
 OPTIONAL = ("joints", "joint_names", "boxes", "ground_points")
+FEWEST_PLACES = 3
+"""A similarity fits fewer exactly."""
 
 
 def references(root: Path) -> list["Reference"]:
@@ -55,9 +57,7 @@ class Reference:
         if len(result.time) != len(self.T_world_cam):
             raise Unicon3rError(f"{self.path} has {len(self.T_world_cam)} rows for {len(result.time)} frames of video")
         scores = [{"focal_error": abs(result.intrinsics[:1, 0, 0] / self.K[0, 0] - 1)}]
-        if np.ptp(self.T_world_cam[:, :3, 3], axis=0).any():
-            errors = metrics.camera_errors(result.T_world_cam, self.T_world_cam)
-            scores.append({name: np.array([error]) for name, error in errors.items()})
+        scores.append({name: np.array([error]) for name, error in camera_figures(result, self.T_world_cam).items()})
         if self.joints is not None:
             scores += self._bodies(result, self.joints)
         if self.boxes is not None:
@@ -75,7 +75,7 @@ class Reference:
         for track, want in zip(rows, joints):
             if len(frames := np.flatnonzero(track >= 0)) > 1:
                 got, want = result.joints[track[frames]][:, ours].astype(float), want[frames]
-                scores.append(motion_values(frames, got, want, (got[:, feet], want[:, feet]), float(fps)))
+                scores.append(motion_values(result, frames, got, want, (got[:, feet], want[:, feet]), float(fps)))
                 scores[-1]["pa_mpjpe_mm"] = metrics.pa_mpjpe(got, want)
                 if self.names[0] != "pelvis":
                     scores[-1].pop("rte_percent", None)
@@ -84,13 +84,17 @@ class Reference:
     def _places(self, result: Result, boxes: Array) -> list[Values]:
         middles = (boxes[..., None, :2] + boxes[..., None, 2:]) / 2
         rows, values = _follow(result, middles, [0], (boxes[..., 2:] - boxes[..., :2]).max(-1))
-        if (found := rows >= 0).sum() < 3:
-            return [values]
-        got, want = result.joints[rows[found], 0].astype(float), self.ground_points[found]
+        found = rows >= 0
+        got = result.joints[rows[found], 0].astype(float)
         got[:, 1] = result.joints[rows[found], :, 1].min(1)
-        aligned = Similarity.between(got, want)
-        errors = np.linalg.norm(aligned.points(got) - want, axis=1)
-        return [values, {"position_m": errors, "scale_error": np.array([abs(1 / aligned.scale - 1)])}]
+        want = self.ground_points[found]
+        scores = [values]
+        for shot in by_shot(result, found.nonzero()[1]).values():
+            if len(shot) >= FEWEST_PLACES:
+                aligned = Similarity.between(got[shot], want[shot])
+                errors = np.linalg.norm(aligned.points(got[shot]) - want[shot], axis=1)
+                scores.append({"position_m": errors, "scale_error": np.array([abs(1 / aligned.scale - 1)])})
+        return scores
 
 
 def _follow(result: Result, pixels: Array, joints: list[int], sides: Array | None) -> tuple[Array, Values]:

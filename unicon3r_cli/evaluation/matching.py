@@ -4,10 +4,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from unicon3r_cli.geometry import Array, invert, project, transform
+from unicon3r_cli.models.compact.detector import box_overlaps
 from unicon3r_cli.result import Result
 
 FURTHEST = 0.3
 """Over the true person's longer side in the picture."""
+MIN_OVERLAP = 0.05
+"""Intersection over union, of the boxes around two people's joints."""
 
 
 def joint_pixels(result: Result, frame: int) -> Array:
@@ -24,3 +27,16 @@ def matches(got: Array, want: Array, sides: Array | None = None) -> dict[int, in
     costs = np.nanmean(np.linalg.norm(want[:, None] - got, axis=-1), -1) / sides[:, None].clip(1)
     pairs = zip(*linear_sum_assignment(costs.clip(max=FURTHEST)))
     return {int(true): int(ours) for true, ours in pairs if costs[true, ours] < FURTHEST}
+
+
+def greedy_matches(got: Array, want: Array) -> dict[int, int]:
+    """The same by Human3R's rule, which published figures follow: the nearest pairs first, if their boxes overlap."""
+    if not len(got) or not len(want):
+        return {}
+    distances = np.linalg.norm(want[:, None] - got, axis=-1).mean(-1)
+    overlaps = box_overlaps(*(np.c_[pixels.min(1), pixels.max(1)] for pixels in (want, got)))
+    pairs: dict[int, int] = {}
+    for true, ours in sorted(np.argwhere(overlaps >= MIN_OVERLAP).tolist(), key=lambda pair: distances[*pair]):
+        if true not in pairs and ours not in pairs.values():
+            pairs[true] = ours
+    return pairs

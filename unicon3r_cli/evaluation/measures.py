@@ -14,6 +14,7 @@ Values = dict[str, Array]
 MEASURES = {
     "recall": "Frames with the person found",
     "id_switches": "Id switches in a clip",
+    "cuts": "Cuts found in a clip",
     "other_support": "Frames with support other than the feet",
     "f1": "Contact F1",
     "precision": "  precision",
@@ -83,26 +84,53 @@ def joined(scores: Sequence[Values]) -> Values:
     return {name: np.concatenate([score[name] for score in scores if name in score]) for name in names}
 
 
-def motion_values(frames: Array, got: Array, want: Array, feet: tuple[Array, Array], fps: float) -> Values:
+def by_shot(result: Result, frames: Array) -> dict[int, Array]:
+    """The places in `frames` of each shot's. A shot has its own world, so nothing is aligned across a cut."""
+    shots = result.shot[frames]
+    return {shot: np.flatnonzero(shots == shot) for shot in np.unique(shots).tolist()}
+
+
+def motion_values(
+    result: Result, frames: Array, got: Array, want: Array, feet: tuple[Array, Array], fps: float
+) -> Values:
     """For one person's (N, J, 3) joints, and the points of their feet likewise. No difference spans a gap."""
-    values = {"wa_mpjpe_mm": metrics.world_mpjpe(got, want), "w_mpjpe_mm": metrics.world_mpjpe(got, want, 2)}
-    if np.linalg.norm(np.diff(want[:, 0], axis=0), axis=1).sum() > 0:
-        values["rte_percent"] = metrics.rte(got[:, 0], want[:, 0])
-    runs = np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) > 1) + 1)
-    return values | joined(
-        [
-            {"slide_mm": metrics.foot_sliding(feet[0][run], feet[1][run]), "jitter": metrics.jitter(got[run], fps)}
-            for run in runs
-        ]
-    )
+    scores = []
+    for shot in by_shot(result, frames).values():
+        scores.append({"wa_mpjpe_mm": metrics.world_mpjpe(got[shot], want[shot])})
+        scores.append({"w_mpjpe_mm": metrics.world_mpjpe(got[shot], want[shot], 2)})
+        if np.ptp(want[shot, 0], axis=0).any():
+            scores.append({"rte_percent": metrics.rte(got[shot, 0], want[shot, 0])})
+        for run in np.split(shot, np.flatnonzero(np.diff(frames[shot]) > 1) + 1):
+            scores.append({"slide_mm": metrics.foot_sliding(feet[0][run], feet[1][run])})
+            scores.append({"jitter": metrics.jitter(got[run], fps)})
+    return joined(scores)
 
 
-def grounding_values(result: Result, lowest: Array) -> Values:
-    """For (N, 3) lowest vertices, against the result's own level surfaces within 15 cm across and 60 cm in height."""
-    axes, squash = result.scene_axes.astype(np.float32), np.array([1, 0.25, 1])
-    level = result.scene_points[abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.8]
+def camera_figures(result: Result, T_world_cam: Array) -> dict[str, float]:
+    """`metrics.camera_errors` of the shots in which the true camera moves, weighted by their lengths."""
+    shots = by_shot(result, np.arange(len(T_world_cam))).values()
+    moving = [shot for shot in shots if np.ptp(T_world_cam[shot, :3, 3], axis=0).any()]
+    if not moving:
+        return {}
+    errors = [metrics.camera_errors(result.T_world_cam[shot], T_world_cam[shot]) for shot in moving]
+    lengths = list(map(len, moving))
+    return {name: float(np.average([some[name] for some in errors], weights=lengths)) for name in errors[0]}
+
+
+def _heights(result: Result, shot: int, lowest: Array) -> list[float]:
+    """Over the shot's level surfaces within 15 cm across and 60 cm in height, for the points that have any."""
+    axes = result.scene_axes.astype(np.float32)
+    is_level = abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.8
+    level = result.scene_points[is_level & (result.scene_shot == shot)]
+    squash = np.array([1, 0.25, 1])
     around = KDTree(level * squash).query_ball_point(lowest * squash, 0.15)
-    heights = np.array([point[1] - np.median(level[near, 1]) for point, near in zip(lowest, around) if near])
+    return [point[1] - np.median(level[near, 1]) for point, near in zip(lowest, around) if near]
+
+
+def grounding_values(result: Result, frames: Array, lowest: Array) -> Values:
+    """For the (N, 3) lowest vertices of these frames, against the result's own scene."""
+    shots = by_shot(result, frames).items()
+    heights = np.array([height for shot, rows in shots for height in _heights(result, shot, lowest[rows])])
     floats, depths = metrics.grounding(heights)
     values = {"float_cm": floats, "penetration_cm": depths, "pen_max_cm": depths.max(initial=0, keepdims=True)}
     values["collision_percent"] = heights < -metrics.GROUND_TOLERANCE

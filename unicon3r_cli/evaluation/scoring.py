@@ -7,7 +7,7 @@ import numpy as np
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evaluation import metrics
 from unicon3r_cli.evaluation.datasets.recording import Recording, Truth
-from unicon3r_cli.evaluation.matching import joint_pixels, matches
+from unicon3r_cli.evaluation.matching import greedy_matches, joint_pixels
 from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, joined, motion_values
 from unicon3r_cli.evaluation.smpl_space import FEET, SmplSpace
 from unicon3r_cli.geometry import Array, invert, project, transform
@@ -20,7 +20,7 @@ def _rows(result: Result, frame: int, people: list[Truth], camera: tuple[Array, 
     if camera is None:
         return {0: rows[np.ptp(got, axis=1).max(1).argmax()]} if rows and people else {}
     want = [project(camera[0], transform(invert(camera[1]), truth.joints()[:BODY_JOINTS])) for truth in people]
-    return {true: rows[ours] for true, ours in matches(got, np.array(want)).items()}
+    return {true: rows[ours] for true, ours in greedy_matches(got, np.array(want)).items()}
 
 
 def score(result: Result, recording: Recording, space: SmplSpace, in_world: bool) -> Values:
@@ -47,6 +47,8 @@ def score(result: Result, recording: Recording, space: SmplSpace, in_world: bool
                 scores.append({"geodesic_cm": np.array([100 * metrics.geodesic(said, truth.contact, space.distances)])})
     for track in tracks.values() if in_world else ():
         frames, joints, feet, lowest = map(np.array, zip(*track))
-        scores.append(motion_values(frames, joints[:, 0], joints[:, 1], (feet[:, 0], feet[:, 1]), recording.fps))
-        scores.append(grounding_values(result, lowest))
+        scores.append(
+            motion_values(result, frames, joints[:, 0], joints[:, 1], (feet[:, 0], feet[:, 1]), recording.fps)
+        )
+        scores.append(grounding_values(result, frames, lowest))
     return joined(scores)

@@ -1,13 +1,13 @@
 """Each data set as a suite of clips to score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation import folder, scoring
-from unicon3r_cli.evaluation.datasets import emdb, rich, sloper4d, threedpw
+from unicon3r_cli.evaluation.datasets import emdb, rich_protocols, sloper4d, threedpw
 from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording
 from unicon3r_cli.evaluation.measures import Values
@@ -43,19 +43,18 @@ def _synthetic(root: Path | None) -> Suite:
 
 
 def _labelled(dataset: str, root: Path, bodies: Bodies, protocol: str) -> Suite:
-    recordings: list[Recording] = []
+    recordings: Sequence[Recording]
     if dataset == "rich":
-        splits = ("train", "val", "test") if protocol == "moving-all" else ("test",)
-        recordings += (view for split in splits for view in rich.recordings(root, split, bodies, protocol != "static"))
-        # As in GVHMR and Human3R, the static protocol leaves out the sequence with two people.
-        recordings = [view for view in recordings if protocol != "static" or view.name.split("/")[1].count("_") < 3]
-        subset = f"{'static cameras' if protocol == 'static' else 'the moving camera'}, split {' + '.join(splits)}"
+        recordings, subset = rich_protocols.selected(root, bodies, protocol)
     elif dataset == "3dpw":
-        recordings, subset = [*threedpw.recordings(root, bodies)], "the test split"
+        recordings = threedpw.recordings(root, bodies)
+        subset = "the test split"
     elif dataset == "sloper4d":
-        recordings, subset = [*sloper4d.recordings(root, bodies)], "every sequence present"
+        recordings = sloper4d.recordings(root, bodies)
+        subset = "every sequence present"
     else:
-        recordings, subset = [*emdb.recordings(root, bodies, dataset)], f"the sequences marked {dataset}"
+        recordings = emdb.recordings(root, bodies, dataset)
+        subset = f"the sequences marked {dataset}"
     if not recordings:
         raise Unicon3rError(f"{root} has no recording for {dataset} with {subset}")
     for recording in recordings:  # a wrong layout fails now, and not hours into the run

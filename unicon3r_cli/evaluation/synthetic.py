@@ -14,7 +14,7 @@ from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.evaluation import metrics
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
-from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, motion_values
+from unicon3r_cli.evaluation.measures import Values, by_shot, contact_values, grounding_values, motion_values
 from unicon3r_cli.geometry import Array, invert, project, transform
 from unicon3r_cli.models.downloads import cache_folder
 from unicon3r_cli.result import Result
@@ -83,9 +83,12 @@ def score(result: Result, video: Video, by_order: bool = False) -> Values:
     vertices = np.array([result.mesh(row)[nearest] for row in rows.tolist()])
     said, true = result.contact[rows][:, nearest] >= 128, take.contact[frames]
 
-    touching, scene = true.any(1), KDTree(result.scene_points)
+    touching = true.any(1)
     values |= contact_values(said[touching], true[touching])
-    near = scene.query(vertices, distance_upper_bound=0.05)[0] < np.inf
+    near = np.zeros_like(true)
+    for shot, own in by_shot(result, frames).items():
+        scene = KDTree(result.scene_points[result.scene_shot == shot])
+        near[own] = scene.query(vertices[own], distance_upper_bound=0.05)[0] < np.inf
     for name, baseline in (("threshold", near), ("soles", np.broadcast_to(body.template[:, 1] < 0.025, true.shape))):
         values[f"f1_{name}"] = metrics.contact_scores(baseline[touching], true[touching])["f1"]
     knees = np.linalg.norm(abs(body.template) - body.joint_template[JOINT["left_knee"]], axis=1) < 0.13
@@ -95,10 +98,11 @@ def score(result: Result, video: Video, by_order: bool = False) -> Values:
         values[f"f1_{name}"] = np.c_[2 * hits, guesses + truths]
 
     standing = true[np.arange(len(frames)), take.motion.vertices[frames, :, 1].argmin(1)]
-    values |= grounding_values(result, vertices[np.arange(len(frames)), vertices[..., 1].argmin(1)][standing])
+    lowest = vertices[np.arange(len(frames)), vertices[..., 1].argmin(1)]
+    values |= grounding_values(result, frames[standing], lowest[standing])
     got, want = result.joints[rows, :BODY_JOINTS].astype(float), take.motion.joints[frames]
     ankles = [JOINT[f"{side}_{name}"] for side in SIDES for name in ("ankle", "foot")]
-    values |= motion_values(frames, got, want, (got[:, ankles], want[:, ankles]), take.fps)
+    values |= motion_values(result, frames, got, want, (got[:, ankles], want[:, ankles]), take.fps)
     if np.linalg.norm(np.ptp(want[:, 0], axis=0)) <= SHORTEST_PATH:
         values.pop("rte_percent", None)
     return values | {"pa_mpjpe_mm": metrics.pa_mpjpe(got, want)}

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unicon3r_cli.evaluation import metrics
+from unicon3r_cli.evaluation.measures import camera_figures
 from unicon3r_cli.geometry import Array, invert, map_rays, pixel_index, project, transform
 from unicon3r_cli.result import Result
 from unicon3r_cli.training.videos import Video
@@ -14,7 +14,7 @@ NEAR = 6.0
 
 def camera_errors(result: Result, video: Video) -> dict[str, float]:
     got, want = result.T_world_cam, video.shot.T_world_cam
-    errors = metrics.camera_errors(got, want)
+    errors = camera_figures(result, want)
     return {
         "ate_percent": errors.pop("ate_cm") / np.linalg.norm(np.diff(want[:, :3, 3], axis=0), axis=1).sum(),
         **errors,
@@ -31,12 +31,14 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
     those cells that have one.
     """
     width, height = (side // 4 for side in video.shot.size)
-    floors: dict[float, list[Array]] = {}
+    floors: dict[tuple[int, float], list[Array]] = {}
     ratios, shown = [], 0
     for frame in np.linspace(0, len(video.take.time) - 1, 10).astype(int):
         T_world_cam = video.shot.T_world_cam[frame]
         truth = video.scene.truth(video.shot.K, T_world_cam, width, height)
-        points = transform(invert(result.T_world_cam[frame]), result.scene_points)
+        shot = int(result.shot[frame])
+        scene = result.scene_points[result.scene_shot == shot]
+        points = transform(invert(result.T_world_cam[frame]), scene)
         (rows, columns), inside = pixel_index(project(result.intrinsics[frame], points) / 4, truth.depth.shape)
         seen = np.flatnonzero(inside & (points[:, 2] > 0) & (truth.depth[rows, columns] < NEAR))
         cells, nearest = (rows[seen], columns[seen]), np.full(truth.depth.shape, np.inf)
@@ -49,7 +51,7 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
         true_points = transform(T_world_cam, map_rays(video.shot.K, width, height) * truth.depth[..., None])
         levels = (true_points[cells][:, 1] + 0.02) // 0.05
         for level in np.unique(levels[on_floor]):
-            floors.setdefault(level, []).append(result.scene_points[seen[on_floor & (levels == level)], 1])
+            floors.setdefault((shot, level), []).append(scene[seen[on_floor & (levels == level)], 1])
     heights, ratio = [np.concatenate(parts) for parts in floors.values()], np.concatenate(ratios)
     return {
         "floor_cm": max(100 * np.percentile(abs(y - np.median(y)), 90) for y in heights if len(y) > 200),

@@ -10,6 +10,7 @@ from unicon3r_cli.body.model import Body
 from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
 
+SMPL_VERTICES = 6890
 SITES = {"smplx": "smpl-x.is.tue.mpg.de", "smpl": "smpl.is.tue.mpg.de"}
 
 

@@ -1,6 +1,8 @@
-"""RICH (Huang et al., 2022), laid out as its toolkit asks."""
+"""RICH (Huang et al., 2022), as its archives unpack or as its toolkit lays it out."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
+from logging import getLogger
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -9,7 +11,7 @@ import cv2
 import numpy as np
 
 from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation.datasets.bodies import Bodies
+from unicon3r_cli.evaluation.datasets.bodies import SMPL_VERTICES, Bodies
 from unicon3r_cli.evaluation.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.geometry import Array, invert, pixel_grid, rays
 from unicon3r_cli.media.photos import image_files, read_image
@@ -18,23 +20,81 @@ from unicon3r_cli.pickles import read_pickle
 if TYPE_CHECKING:
     from unicon3r_cli.training.render import Caster
 
+log = getLogger(__name__)
 FEMALE = {9, 10, 12, 13, 16, 17, 18, 19, 21}
 MOVING_CAMERA, FULL_SIDE = 10, 4112
+PICTURES = ("{}", "ps/project/multi-ioi/rich_release/{}", "images/{}")
+BODIES = ("{}_body", "{}", "bodies/{}")
+CONTACTS = ("{}_hsc", "human_scene_contact/{}")
+"""Where each may be, given the split. Archives differ, so one download can use several."""
+LABEL_FILES = "[0-9]*/[0-9]*.pkl"
 
 
-def _folder(root: Path, kind: str, short: str, split: str) -> Path:
-    """The toolkit's folder, or the one that the archive unpacks to."""
-    unpacked = root / f"{split}_{short}"
-    return unpacked if unpacked.is_dir() else root / kind / split
+def _places(root: Path, layouts: tuple[str, ...], split: str) -> list[Path]:
+    return [root / layout.format(split) for layout in layouts]
 
 
-def recordings(root: Path, split: str, bodies: Bodies, moving: bool = False) -> list["Rich"]:
-    return [
-        Rich(root, split, view, bodies)
-        for sequence in sorted(path for path in needed(root / "images" / split).iterdir() if path.is_dir())
-        for view in sorted(sequence.glob("cam_[0-9][0-9]"))
-        if (int(view.name[4:]) == MOVING_CAMERA) == moving
-    ]
+def _either(places: list[Path]) -> str:
+    return " or ".join(map(str, places))
+
+
+def _frame_name(picture: Path) -> str:
+    return picture.name[:5]
+
+
+class Labels:
+    """One kind of a sequence's labels, which all of its cameras share."""
+
+    def __init__(self, places: list[Path], sequence: str) -> None:
+        self.places = [place / sequence for place in places]
+        self.frames: dict[str, dict[int, Path]] = {}
+        """By the frame's five digits, and then by subject."""
+        for place in reversed(self.places):
+            for path in sorted(place.glob(LABEL_FILES)):
+                if path.stem.isdecimal():
+                    self.frames.setdefault(path.parent.name, {})[int(path.stem)] = path
+
+    def check(self, kind: str) -> None:
+        if not self.frames:
+            raise Unicon3rError(f"expected {kind} as <frame>/<subject>.pkl in {_either(self.places)}, and found none")
+
+
+def views(root: Path, split: str, bodies: Bodies, wanted: Callable[[str, int], bool]) -> list["Rich"]:
+    """Those that are `wanted`, by sequence and camera."""
+    places = _places(root, PICTURES, split)
+    sequences: dict[str, dict[int, Path]] = {}
+    for place in reversed(places):
+        for view in place.glob("*/cam_[0-9][0-9]"):
+            sequences.setdefault(view.parent.name, {})[int(view.name[4:])] = view
+    if not sequences:
+        raise Unicon3rError(f"expected pictures in <sequence>/cam_<CC> under {_either(places)}, and found none")
+    found = []
+    for sequence, cameras in sorted(sequences.items()):
+        if chosen := [view for camera, view in sorted(cameras.items()) if wanted(sequence, camera)]:
+            labels = Labels(_places(root, BODIES, split), sequence)
+            labels.check("bodies")
+            contacts = Labels(_places(root, CONTACTS, split), sequence)
+            found += [Rich(root, split, view, bodies, labels, contacts) for view in chosen]
+    return found
+
+
+def recordings(root: Path, split: str, bodies: Bodies) -> list["Rich"]:
+    """The calibrated views, for training. A sequence with no contact labels would teach nothing about contact."""
+    found = views(root, split, bodies, lambda _, camera: camera != MOVING_CAMERA)
+    for view in found:
+        view.contacts.check("contact labels")
+    note_missing_contact(found)
+    return found
+
+
+def note_missing_contact(found: list["Rich"]) -> str:
+    """Warn of bodies that have no contact labels. Returns the same for a report, or nothing if there are none."""
+    missing = [view.without_contact for view in found]
+    if not any(missing):
+        return ""
+    words = f"contact leaves out {sum(missing)} of {sum(map(len, found))} frames, which have no contact labels"
+    log.warning("RICH: %s. Some were expected in %s", words, _either(found[np.argmax(missing)].contacts.places))
+    return words
 
 
 @lru_cache(8)
@@ -49,18 +109,26 @@ def _scan(path: Path) -> "Caster":
 class Rich(Recording):
     """One view of a sequence, in the frames that have labels. The world is camera 0's frame."""
 
-    def __init__(self, root: Path, split: str, view: Path, bodies: Bodies) -> None:
-        self.view, self.bodies, self.sequence = view, bodies, view.parent.name
-        self.name, self.number = f"{split}/{self.sequence}/{view.name}", int(view.name[4:])
-        self.labels = needed(_folder(root, "bodies", "body", split) / self.sequence)
-        self.contacts = _folder(root, "human_scene_contact", "hsc", split) / self.sequence
+    def __init__(self, root: Path, split: str, view: Path, bodies: Bodies, labels: Labels, contacts: Labels) -> None:
+        self.view = view
+        self.bodies = bodies
+        self.labels = labels
+        self.contacts = contacts
+        self.sequence = view.parent.name
+        self.name = f"{split}/{self.sequence}/{view.name}"
+        self.number = int(view.name[4:])
         self.capture = root / "scan_calibration" / self.sequence.partition("_")[0]
         self.calibration_file = self.capture / "calibration" / f"{self.number:03d}.xml"
 
     @cached_property
     def paths(self) -> list[Path]:
-        labelled = {folder.name for folder in self.labels.iterdir()}
-        return [path for path in image_files(self.view) if path.name[:5] in labelled]
+        return [path for path in image_files(self.view) if _frame_name(path) in self.labels.frames]
+
+    @property
+    def without_contact(self) -> int:
+        """How many frames have a body with no contact labels."""
+        names = map(_frame_name, self.paths)
+        return sum(bool(self.labels.frames[name].keys() - self.contacts.frames.get(name, {})) for name in names)
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -69,10 +137,13 @@ class Rich(Recording):
         return read_image(self.paths[frame])
 
     def people(self, frame: int) -> list[Truth]:
-        return [self._truth(path) for path in sorted((self.labels / self.paths[frame].name[:5]).glob("[0-9]*.pkl"))]
+        name = _frame_name(self.paths[frame])
+        contacts = self.contacts.frames.get(name, {})
+        return [self._truth(subject, path, contacts.get(subject)) for subject, path in self.labels.frames[name].items()]
 
-    def _truth(self, path: Path) -> Truth:
-        stored, gender = read_pickle(path), "female" if int(path.stem) in FEMALE else "male"
+    def _truth(self, subject: int, path: Path, contact_path: Path | None) -> Truth:
+        stored = read_pickle(path)
+        gender = "female" if subject in FEMALE else "male"
         root, translation, joints, betas = (
             entry(stored, path, key, *shape)
             for key, shape in {"global_orient": (1, 3), "transl": (3,), "body_pose": (21, 3), "betas": (10,)}.items()
@@ -81,12 +152,11 @@ class Rich(Recording):
             mean + (entry(stored, path, key, 12) @ components[:12] if key in stored else 0)
             for key, mean, components in zip(("left_hand_pose", "right_hand_pose"), *self.bodies.hands(gender))
         ]
-        pose, contact = np.r_[root, joints, np.zeros((3, 3)), np.reshape(hands, (30, 3))], None
-        if (labels := self.contacts / path.parent.name / path.name).is_file():
-            contact = entry(read_pickle(labels), labels, "contact", -1) > 0
-        return Truth(
-            int(path.stem), self.bodies.body("smplx", gender), pose, translation, np.r_[betas, 0 * betas], contact
-        )
+        pose = np.r_[root, joints, np.zeros((3, 3)), np.reshape(hands, (30, 3))]
+        contact = None
+        if contact_path is not None:
+            contact = entry(read_pickle(contact_path), contact_path, "contact", SMPL_VERTICES) > 0
+        return Truth(subject, self.bodies.body("smplx", gender), pose, translation, np.r_[betas, 0 * betas], contact)
 
     @cached_property
     def calibration(self) -> tuple[Array, Array]:
@@ -112,7 +182,7 @@ class Rich(Recording):
         capture, action = self.capture.name, self.sequence.rpartition("_")[2]
         name = "table_" if capture == "Gym" and action.startswith("cooking") else ""
         if capture == "LectureHall":
-            name = "yoga_scene_" if action.startswith(("yoga", "sidebalancerun")) else "chair_scene_"
+            name = "chair_scene_" if action.startswith("wiping") else "yoga_scene_"
         return self.capture / f"scan_{name}camcoord.ply"
 
     def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array | None, Array | None]:

@@ -30,12 +30,14 @@ class Human3r:
     ) -> None:
         self.network, self.body, self.align = network, body, align
         self.adapter = Adapter.stored(network, checkpoint) if checkpoint else None
+        self.reset_every: int | None = RESET_EVERY
+        """Frames, or None for never."""
 
     def observe(self, frames: Iterable[Frame], focal: float | None = None) -> Generator[Evidence, None, None]:
         yield from map(Observer(focal, self.body, self.align), self.predictions(frames))
 
     def predictions(self, frames: Iterable[Frame]) -> Iterator[Prediction]:
-        for frame, picture, step, ids, T_world_cam in self.steps(frames):
+        for frame, picture, step, ids, T_world_cam in self.steps(frames, reset_every=self.reset_every):
             yield self._prediction(frame, picture, step, ids, T_world_cam)
 
     @torch.inference_mode()
