@@ -26,19 +26,13 @@ from unicon3r_cli.models.human3r.network import Network
 from unicon3r_cli.process import tune_memory
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from golden import DATA, seeded
-
-TEXT = (
-    "Model(Config(enc_embed_dim=1024, enc_depth=24, enc_num_heads=16, dec_embed_dim=768, dec_depth=12,"
-    " dec_num_heads=12, state_size=768, pos_embed='RoPE100', msk_head=True,"
-    " backbone='dinov2_vit{}14', mhmr_img_res={}))"
-)
+from golden import DATA, released, seeded
 
 
 def write(path):
     from standins import write_checkpoint
 
-    text = TEXT.format(path.stem[-1].lower(), path.stem[-4:-1])
+    text = released(path.stem.rpartition("_")[2])
     tensors = {key: torch.from_numpy(seeded(key, shape)) for key, shape in needed_shapes(Config.parse(text)).items()}
     tensors["downstream_head.mlp_classif.2.bias"] -= 9  # a seeded detector would find hundreds of people
     write_checkpoint(path, text, tensors)

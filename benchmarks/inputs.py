@@ -1,10 +1,9 @@
 """Clips of any size, length and number of people, made from a real one with one person in it."""
 
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import imageio_ffmpeg
+import av
 import numpy as np
 
 from unicon3r_cli.imaging import resize
@@ -31,12 +30,13 @@ class Clip:
             return path
         pictures, width = [frame.rgb for frame in Source(source).frames()], self.height * 16 // 9 // 2 * 2
         pictures += pictures[-2:0:-1]
-        options = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{self.height} -r {FPS} -i - -preset veryfast"
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split(), "-pix_fmt", "yuv420p", path]
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
+        with av.open(str(path), "w") as container:
+            stream = container.add_stream("libx264", FPS, {"preset": "veryfast"}, width=width, height=self.height)
+            stream.thread_type = "FRAME"
             for frame in range(FPS * self.seconds):
                 copies = [pictures[(frame + 37 * person) % len(pictures)] for person in range(self.people)]
-                ffmpeg.stdin.write(resize(_tiled(copies), width, self.height).tobytes())
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(resize(_tiled(copies), width, self.height))))
+            container.mux(stream.encode())
         return path
 
 

@@ -1,12 +1,7 @@
-"""Seeded Human3R weights, and the comparison with the reference's outputs on them.
-
-python tests/golden.py GOLDEN.npz [DEVICE]
-"""
+"""Seeded Human3R weights, and the comparison with the reference's outputs on them."""
 
 import json
 import math
-import sys
-import tempfile
 import zlib
 from pathlib import Path
 
@@ -26,6 +21,7 @@ from unicon3r_cli.models.human3r.network import Network
 
 DATA = Path(__file__).parent / "data" / "human3r"
 TOLERANCES = dict.fromkeys(("rotmat", "rotvec", "verts_world"), 5e-4)
+BFLOAT16_TOLERANCE = 0.1
 REFERENCE_ORDER = np.r_[:22, 25:55, 22]
 
 
@@ -33,8 +29,17 @@ def drawn(key, shape):
     return np.random.default_rng(zlib.crc32(key.encode())).random(shape, np.float32) - 0.5
 
 
-def seeded(key, shape):
-    r = drawn(key, shape)
+def released(variant):
+    """The configuration's text for a variant such as 672S."""
+    return (
+        "Model(Config(enc_embed_dim=1024, enc_depth=24, enc_num_heads=16, dec_embed_dim=768, dec_depth=12,"
+        " dec_num_heads=12, state_size=768, pos_embed='RoPE100', msk_head=True,"
+        f" backbone='dinov2_vit{variant[-1].lower()}14', mhmr_img_res={variant[:-1]}))"
+    )
+
+
+def seeded(key, shape, draw=drawn):
+    r = draw(key, shape)
     if key.endswith(".bias"):
         return 0.2 * r
     if len(shape) == 1:
@@ -78,9 +83,9 @@ class Golden:
         return abs(got.ravel()[:: layout["stride"]] - want).max(initial=0) / max(abs(want).max(initial=0), 1e-9)
 
     @torch.inference_mode()
-    def errors(self, run, body, device="cpu"):
+    def errors(self, run, body, model):
         """By name, over their tolerances."""
-        settings, model, errors, count = self.meta["runs"][run], self.model(device), {}, 0
+        settings, errors, count = self.meta["runs"][run], {}, 0
         frames = [Frame(0, read_image(DATA / "frames" / f"{name}.png")) for name in settings["frames"]]
         every = settings["reset_interval"]
         for index, (_, picture, step, ids, T) in enumerate(
@@ -135,13 +140,9 @@ class Golden:
             count += 2 if every and (index + 1) % every == 0 else 1
         return errors
 
-
-if __name__ == "__main__":
-    golden, worst = Golden(Path(sys.argv[1])), []
-    with tempfile.TemporaryDirectory() as folder:
-        noise_body = write_noise_body(Path(folder) / "body.npz")
-    for run in golden.meta["runs"]:
-        errors = golden.errors(run, noise_body, *sys.argv[2:])
-        worst.append(errors[name := max(errors, key=errors.get)])
-        print(f"{run}: {len(errors)} arrays; the worst, {name}, is at {worst[-1]:.2f} of its tolerance")
-    sys.exit(int(max(worst) > 1))
+    def bfloat16_error(self, device="cpu"):
+        """Of the heads' places in the second frame. It must find the same people."""
+        frames = [Frame(0, read_image(DATA / "frames" / f"frame-{n}.png")) for n in range(2)]
+        *_, (_, _, step, ids, _) = self.model(device, bfloat16=True).steps(frames, self.meta["size"])
+        assert ids.tolist() == self.stored["ttt3r/step1/ids"].tolist()
+        return self.error("ttt3r/step1/transl", step.bodies.head_cam)

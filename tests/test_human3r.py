@@ -14,7 +14,7 @@ import pytest
 import torch
 import trimesh
 from conftest import run_command
-from golden import DATA, write_noise_body
+from golden import BFLOAT16_TOLERANCE, DATA, write_noise_body
 from standins import write_checkpoint
 
 import unicon3r_cli
@@ -50,7 +50,7 @@ def weights_dir(golden, tmp_path_factory):
 
 @pytest.mark.parametrize("run", ["plain", "ttt3r", "half", "reset", "portrait"])
 def test_each_run_matches_the_reference(golden, noise_body, run):
-    errors = golden.errors(run, noise_body)
+    errors = golden.errors(run, noise_body, golden.model())
     assert len(errors) >= 35
     assert {name: error for name, error in errors.items() if error > 1} == {}
 
@@ -73,10 +73,7 @@ def test_the_unit_cases_match_the_reference(golden):
 
 
 def test_bfloat16_finds_the_same_people_in_much_the_same_places(golden):
-    frames = [Frame(0, read_image(DATA / "frames" / f"frame-{n}.png")) for n in range(2)]
-    *_, (_, _, step, ids, _) = golden.model(bfloat16=True).steps(frames, 160)
-    assert ids.tolist() == golden.stored["ttt3r/step1/ids"].tolist()
-    assert 0 < golden.error("ttt3r/step1/transl", step.bodies.head_cam) < 0.1
+    assert 0 < golden.bfloat16_error() < BFLOAT16_TOLERANCE
 
 
 @pytest.mark.parametrize(
