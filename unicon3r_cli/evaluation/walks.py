@@ -44,7 +44,7 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
         cells, nearest = (rows[seen], columns[seen]), np.full(truth.depth.shape, np.inf)
         np.minimum.at(nearest, cells, points[seen, 2])
         ratios.append((nearest / truth.depth)[nearest < np.inf])
-        shown += (truth.depth < NEAR).sum()
+        shown += int((truth.depth < NEAR).sum())
         # Points much further than the floor belong to whatever it hides.
         on_floor = cv2.erode(truth.ground.astype(np.uint8), np.ones((7, 7)))[cells] > 0
         on_floor &= points[seen, 2] < 1.25 * nearest[cells]
