@@ -49,7 +49,7 @@ def _pipeline(settings: Settings, device: torch.device) -> Pipeline:
 def _pictures(settings: Settings) -> list[Array]:
     first, later = (frame.rgb for frame in islice(Source(settings.clip, fps=2).frames(), 2))
     margin = first.shape[1] // 4
-    moved = np.roll(later[:, ::-1], margin // 2, axis=1)  # so that the answer for the first would be far out
+    moved = np.roll(later, margin // 2, axis=1)  # so that the answer for the first would be far out
     return [first, moved, np.ascontiguousarray(later[:, margin:-margin]), first]
 
 
