@@ -32,6 +32,8 @@ SMPLX_ORDER = np.random.default_rng(0).permutation(3000)
 SMPL_ORDER = np.arange(6890) % 3000
 ORIGIN = np.array([0, 1.3, 0])
 """The real bodies' soles are about this far below their origin."""
+GRAIN_SEED = 2
+"""Grain alone moves the detector's score for so small a person from 0.6 to 0.99, and a miniature gets one look."""
 
 
 def write_checkpoint(path, text, tensors):
@@ -110,7 +112,8 @@ class Miniature:
         rng = np.random.default_rng(11)
         self.take = take = synthesised("sit", 2.0, rng)
         self.video = staged(take, shoot(take, (256, 192), False, 0.65, rng), True, Textures(), rng)
-        self.pictures = [self.video.picture(frame, rng) for frame in range(self.count)]
+        grain = np.random.default_rng(GRAIN_SEED)
+        self.pictures = [self.video.picture(frame, grain) for frame in range(self.count)]
         self.K, self.T_world_cam = self.video.shot.K, self.video.shot.T_world_cam[: self.count]
         self.pose, self.betas = take.motion.pose[: self.count], take.motion.shape
         self.pelvis, self.contact = take.motion.joints[: self.count, 0], take.contact[: self.count]
@@ -127,7 +130,7 @@ class Miniature:
             Image.fromarray(picture).save(made(pattern.parent / pattern.name.format(number)), quality=95)
 
     def rich(self, root, bodies):
-        name, T = "ParkingLot1_005_sit1", invert(self.T_world_cam[0])
+        name, T = "Gym_011_dips1", invert(self.T_world_cam[0])
         T[:3, 3] += [0.3, 0, 0]  # the labels are in camera 0's frame, and this is camera 1
         pose, translation = self.placed(bodies, "smplx", T)
         for split in ("train", "val", "test"):
@@ -142,13 +145,13 @@ class Miniature:
                     "left_hand_pose": np.zeros(12),
                     "right_hand_pose": np.zeros(12),
                 }
-                at = f"{split}/{name}/{7 + frame:05d}/005.pkl"
+                at = f"{split}/{name}/{7 + frame:05d}/011.pkl"
                 dump(root / "bodies" / at, {key: value[None].astype("f4") for key, value in labels.items()})
                 dump(root / "human_scene_contact" / at, {"contact": 1.0 * self.contact[frame, SMPL_ORDER]})
         K_full_size = np.diag([4112 / 256, 4112 / 256, 1]) @ self.K
         matrices = {"CameraMatrix": invert(T @ self.T_world_cam[0])[:3], "Intrinsics": K_full_size}
         nodes = "".join(f"<{tag}><data>{' '.join(map(str, x.ravel()))}</data></{tag}>" for tag, x in matrices.items())
-        capture = root / "scan_calibration" / "ParkingLot1"
+        capture = root / "scan_calibration" / "Gym"
         made(capture / "calibration" / "001.xml").write_text(f"<opencv_storage>{nodes}</opencv_storage>")
         corners = transform(T, self.video.scene.corners).reshape(-1, 3)
         trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False).export(
