@@ -4,13 +4,10 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @contextmanager
-def prefetch(items: Generator[T, None, None], count: int) -> Iterator[Iterator[T]]:
+def prefetch[T](items: Generator[T, None, None], count: int) -> Iterator[Iterator[T]]:
     """The same items, made on another thread from now on, up to `count` ahead. None of them may be None."""
     with closing(items), ThreadPoolExecutor(1) as thread:
         ahead = deque(thread.submit(next, items, None) for _ in range(count))

@@ -3,18 +3,17 @@
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-Function = TypeVar("Function", bound=Callable[..., tuple[Tensor, ...]])
 MAX_GRAPHS = 24
 _CAPTURING = threading.Lock()
 """Captures share a stream and begin by waiting for the whole device, so the stages' threads must take turns."""
 
 
-def captured(function: Function) -> Function:
+def captured[Function: Callable[..., tuple[Tensor, ...]]](function: Function) -> Function:
     """Under `inference_mode` on CUDA, each set of shapes and plain arguments is captured once. The function must not
     read a tensor's values in Python."""
     graphs: dict[Any, Any] = {}

@@ -1,16 +1,15 @@
 """The layout of the motion decoder's input and output."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from unicon3r_cli.geometry import Array
 
 PERSON, ANCHORS, PATCHES, PATCH = 451, 78, 16, 20
 POSE_AT = slice(72)
 """Where the person's cues hold the guess: the pelvis's rotation matrix, then the other joints' axis-angles."""
-A = TypeVar("A")
 
 
-class Cues(NamedTuple, Generic[A]):
+class Cues[A](NamedTuple):
     """A tick's input, as `world.cues` makes it. Any leading axes are ticks, then people."""
 
     person: A
