@@ -1,6 +1,5 @@
 """Damaged results and models, full disks, kills, odd names and long results."""
 
-import hashlib
 import io
 import json
 import os
@@ -12,16 +11,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
-import huggingface_hub
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 from conftest import run_command
 
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError, batch
-from unicon3r_cli.models.downloads import HubFile, fetch
 from unicon3r_cli.options import Export, Options
 from unicon3r_cli.result import FRAME_FIELDS, ROW_FIELDS
 
@@ -116,26 +112,6 @@ def test_what_a_killed_run_left_is_cleared_once_it_is_old(tmp_path):
     os.utime(tmp_path / ".unicon3r-killed00" / "partial.mp4", (0, 0))
     unicon3r_cli.save(unicon3r_cli.load(STORED), tmp_path / "a.tum")
     assert {path.name for path in tmp_path.iterdir()} == {".unicon3r-running0", "a.tum"}
-
-
-def test_a_cached_model_that_is_damaged_in_its_middle_is_fetched_again(tmp_path, monkeypatch):
-    def download(*_, force_download, **__):
-        if force_download:
-            blob.write_bytes(whole)
-        return str(link)
-
-    whole = safetensors.numpy.save({"weight": np.ones(4)})
-    blob, link = tmp_path / hashlib.sha256(whole).hexdigest(), tmp_path / "model.safetensors"
-    link.symlink_to(blob)
-    monkeypatch.setenv("UNICON3R_CACHE", str(tmp_path))
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(link))
-    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda _: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    blob.write_bytes(whole)
-    os.utime(blob, (0, 0))
-    assert (file := HubFile("model", "owner/model", 1, "")).cached() == link
-    blob.write_bytes(whole[:-1] + b"!")
-    assert fetch(file).read_bytes() == whole
 
 
 def test_outputs_may_have_odd_names(tmp_path):

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from logging import getLogger
@@ -41,43 +40,18 @@ class HubFile:
         return Path(path) if isinstance(path, str) else None
 
     def cached(self) -> Path | None:
-        return path if (path := self._in_cache()) and _is_intact(path) else None
+        return path if (path := self._in_cache()) and _is_whole(path) else None
 
     def download(self) -> Path:
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-        damaged = self._in_cache() is not None and self.cached() is None
+        damaged = self._in_cache() is not None  # or it would have been used
         # With no network this fails at once and says why, where the download would retry for half a minute.
         get_hf_file_metadata(hf_hub_url(self.source, self.member, revision=self.revision))
         path = Path(hf_hub_download(self.source, self.member, revision=self.revision, force_download=damaged))
         if not _is_whole(path):
             raise OSError("it arrives damaged")
-        _trust(path)
         return path
-
-
-def _record_of(path: Path) -> Path:
-    """An empty file, whose name changes whenever this one does."""
-    stat = path.stat()
-    return cache_folder() / "checked" / f"{path.resolve().name}-{stat.st_size}-{stat.st_mtime_ns}"
-
-
-def _trust(path: Path) -> None:
-    with suppress(OSError):  # the cache may be read-only
-        _record_of(path).parent.mkdir(parents=True, exist_ok=True)
-        _record_of(path).touch()
-
-
-def _is_intact(path: Path) -> bool:
-    """The Hub's cache links to a large file by its SHA-256. That is checked if it has changed since it arrived."""
-    if _record_of(path).exists():
-        return True
-    if len(sha256 := path.resolve().name) != 64:
-        return _is_whole(path)
-    with path.open("rb") as file:
-        if intact := hashlib.file_digest(file, "sha256").hexdigest() == sha256:
-            _trust(path)
-    return intact
 
 
 def _is_whole(path: Path) -> bool:
