@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from logging import getLogger
@@ -13,7 +13,17 @@ from unicon3r_cli.geometry import Array
 from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.display import Screen, deinterlaced
 from unicon3r_cli.media.limits import check_length, check_shape
-from unicon3r_cli.media.photos import SUFFIXES, exif_focal, frame_files, is_photo, read_image, upright_size
+from unicon3r_cli.media.photos import (
+    SUFFIXES,
+    animation_length,
+    exif_focal,
+    frame_files,
+    is_photo,
+    read_animation,
+    read_image,
+    upright_rgb,
+    upright_size,
+)
 from unicon3r_cli.media.video import STANDARD_INPUT, open_video
 
 log = getLogger(__name__)
@@ -45,7 +55,7 @@ class Source:
         """Whatever goes wrong after the first frame is a `CutShort`, so that the work done is kept."""
         size = None
         try:
-            for count, frame in enumerate(self._video_frames() if self._is_video else self._image_frames(), 1):
+            for count, frame in enumerate(self._frames(), 1):
                 check_length(self.path, count)
                 check_shape(self.path, frame.rgb.shape[1], frame.rgb.shape[0])
                 if frame.rgb.shape != (size := size or frame.rgb.shape):
@@ -76,6 +86,11 @@ class Source:
                 if (size := upright_size(path)) != (width, height):
                     raise Unicon3rError(f"{path} is {size[0]}x{size[1]}, but {paths[0].name} is {width}x{height}")
             return len(paths)
+        if self._animation_length:
+            if self.start or self.end is not None or self.fps:  # only decoding every frame would tell their times
+                return None
+            check_length(self.path, self._animation_length)
+            return self._animation_length
         with open_video(self.path) as video:
             rate, seconds = float(video.stream.average_rate or video.stream.guessed_rate or 0), video.length
         count = max(round((min(seconds, self._end) - self.start) * min(rate, self.fps or rate)), 0)
@@ -95,6 +110,10 @@ class Source:
         return not self.path.is_dir() and not is_photo(self.path)
 
     @cached_property
+    def _animation_length(self) -> int:
+        return animation_length(self.path)
+
+    @cached_property
     def _images(self) -> list[tuple[float, Path]]:
         paths = frame_files(self.path) if self.path.is_dir() else [self.path]
         timed = ((index / (self.fps or FOLDER_FPS), path) for index, path in enumerate(paths))
@@ -105,6 +124,13 @@ class Source:
         """Kept from `check`, since a large photo is slow to decode."""
         return read_image(self._images[0][1])
 
+    def _frames(self) -> Iterator[Frame]:
+        if not self._is_video:
+            return self._image_frames()
+        if self._animation_length:
+            return self._animation_frames()
+        return self._video_frames()
+
     def _image_frames(self) -> Iterator[Frame]:
         yield from (Frame(time, self._first_image) for time, _ in self._images[:1])
         for time, path in self._images[1:]:
@@ -113,27 +139,40 @@ class Source:
             except Unicon3rError as error:
                 log.warning("A frame was passed over: %s", error)
 
+    def _animation_frames(self) -> Iterator[Frame]:
+        period = 1 / FOLDER_FPS
+        for time, image in self._chosen(read_animation(self.path, period), period):
+            yield Frame(time, upright_rgb(image))
+
     def _video_frames(self) -> Iterator[Frame]:
         with open_video(self.path) as video:
             screen = Screen(self.path, float(video.stream.sample_aspect_ratio or 1))
             period = 1 / float(video.stream.guessed_rate or FOLDER_FPS)
-            origin, time, slot = None, -period, -1
-            for frame in deinterlaced(video.decode(), video.stream):
-                # Raw streams carry no times, and some files repeat one; animation needs them to increase.
-                time = (
-                    time + period if frame.time is None or (origin is not None and frame.time <= time) else frame.time
-                )
-                origin = time if origin is None else origin
-                elapsed = time - origin + 1e-6
-                if elapsed >= self._end:
-                    return
-                # Timestamps are rounded, so a frame may come a little before its slot.
-                own_slot = int((elapsed + period / 4) * self.fps) if self.fps else slot + 1
-                if elapsed >= self.start and own_slot > slot:
-                    slot = own_slot
-                    yield Frame(time, screen.show(frame))
+            timed = ((frame.time, frame) for frame in deinterlaced(video.decode(), video.stream))
+            for time, frame in self._chosen(timed, period):
+                yield Frame(time, screen.show(frame))
+
+    def _chosen[T](self, timed: Iterable[tuple[float | None, T]], period: float) -> Iterator[tuple[float, T]]:
+        """The pictures that the start, the end and the rate ask for."""
+        origin = None
+        time = -period
+        slot = -1
+        for given, picture in timed:
+            # Raw streams carry no times, and some files repeat one; animation needs them to increase.
+            time = time + period if given is None or (origin is not None and given <= time) else given
+            origin = time if origin is None else origin
+            elapsed = time - origin + 1e-6
+            if elapsed >= self._end:
+                return
+            # Timestamps are rounded, so a frame may come a little before its slot.
+            own_slot = int((elapsed + period / 4) * self.fps) if self.fps else slot + 1
+            if elapsed >= self.start and own_slot > slot:
+                slot = own_slot
+                yield time, picture
 
 
 def check_photo(path: Path) -> None:
     if path.is_dir() or (path.exists() and not is_photo(path)):
-        raise UsageError(f"{path} is not a photo ({' '.join(SUFFIXES)}); `reconstruct` takes videos and folders")
+        raise UsageError(
+            f"{path} is not a photo ({' '.join(SUFFIXES)}); `reconstruct` takes videos, animations and folders"
+        )

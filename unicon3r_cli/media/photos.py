@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
+from logging import getLogger
 from numbers import Real
 from pathlib import Path
 
@@ -20,12 +21,15 @@ from unicon3r_cli.errors import Unicon3rError
 from unicon3r_cli.geometry import Array
 from unicon3r_cli.media.limits import check_pixels, too_large
 
+log = getLogger(__name__)
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm")
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM")
 """Pillow knows more, and runs another program for some."""
 FILM_DIAGONAL = 43.27
 """Millimetres, of the 35 mm film that photos give their focal length for."""
 MILLIMETRES_IN_UNIT: dict[float, float] = {2: 25.4, 3: 10, 4: 1}
+ANIMATED = ("PNG", "WEBP", "AVIF")
+"""Those that may be timed sequences. FFmpeg reads GIFs."""
 STRIP = 64
 Tag = ExifTags.Base
 
@@ -33,14 +37,46 @@ pi_heif.register_heif_opener()
 
 
 def is_photo(path: Path) -> bool:
-    """By its name, or else by its first bytes."""
-    if path.suffix.lower() in SUFFIXES:
-        return True
+    """By its first bytes, or else by its name."""
+    named = path.suffix.lower() in SUFFIXES
     with suppress(Unicon3rError):
         if path.is_file():  # a pipe can be read only once
             with _opened(path) as image:
-                return image.format != "GIF"
-    return False
+                if image.format == "GIF":
+                    return named and not _holds_several(image)
+                return not _animation_frames(image)
+    return named
+
+
+def animation_length(path: Path) -> int:
+    """In frames, or zero for any other kind of file."""
+    with suppress(Unicon3rError):
+        if path.is_file():
+            with _opened(path) as image:
+                return len(_animation_frames(image))
+    return 0
+
+
+def _animation_frames(image: Image.Image) -> range:
+    """An animated PNG may begin with a poster, for viewers that cannot play it."""
+    if image.format not in ANIMATED or not _holds_several(image):
+        return range(0)
+    return range(bool(image.info.get("default_image")), getattr(image, "n_frames", 0))
+
+
+def _holds_several(image: Image.Image) -> bool:
+    """A JPEG's other pictures do not count: they are thumbnails, depth maps or gain maps."""
+    return image.format != "MPO" and getattr(image, "is_animated", False)
+
+
+def read_animation(path: Path, usual_seconds: float) -> Iterator[tuple[float, Image.Image]]:
+    """Each picture with its time. One that gives no duration lasts the usual one."""
+    with _opened(path) as image:
+        time = 0.0
+        for index in _animation_frames(image):
+            image.seek(index)
+            yield time, image.copy()  # the next is drawn over the original
+            time += image.info.get("duration", 0) / 1000 or usual_seconds
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -107,14 +143,20 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 
 
 def read_image(path: Path) -> Array:
-    """Upright, in sRGB."""
     with _opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        rgb = np.empty((image.height, image.width, 3), np.uint8)
-        for top in range(0, image.height, STRIP):  # each step copies, and a strip stays in the processor's cache
-            strip = image.crop((0, top, image.width, min(top + STRIP, image.height)))
-            rgb[top : top + STRIP] = np.asarray(_plain(strip))
-        return rgb
+        if _holds_several(image):
+            log.warning("%s holds several pictures, of which only one is used", path)
+        return upright_rgb(image)
+
+
+def upright_rgb(image: Image.Image) -> Array:
+    """In sRGB. The image itself is turned too."""
+    ImageOps.exif_transpose(image, in_place=True)
+    rgb = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, STRIP):  # each step copies, and a strip stays in the processor's cache
+        strip = image.crop((0, top, image.width, min(top + STRIP, image.height)))
+        rgb[top : top + STRIP] = np.asarray(_plain(strip))
+    return rgb
 
 
 def _plain(image: Image.Image) -> Image.Image:
