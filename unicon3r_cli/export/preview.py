@@ -15,6 +15,7 @@ from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, d
 from unicon3r_cli.geometry import Array, resize_intrinsics
 from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
+from unicon3r_cli.media.video import is_pipe
 from unicon3r_cli.result import Result
 
 HEIGHT, SIDE_WIDTH = 540, 720
@@ -22,8 +23,8 @@ HEIGHT, SIDE_WIDTH = 540, 720
 
 def source_frames(result: Result, source: Path | None) -> Iterator[Array]:
     """The input's RGB picture for each of the result's frames."""
-    if source is None:
-        raise UsageError("this format is drawn over the input, so it needs `source`")
+    if source is None or is_pipe(source):
+        raise UsageError("this format is drawn over the input, so it needs `source`, as a file")
     options = result.meta["options"]
     frames = Source(source, options["start"], options["end"], options["fps"]).frames()
     for time in result.time:

@@ -24,7 +24,8 @@ from unicon3r_cli.media.photos import (
     upright_rgb,
     upright_size,
 )
-from unicon3r_cli.media.video import STANDARD_INPUT, open_video
+from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
+from unicon3r_cli.prefetch import detached
 
 log = getLogger(__name__)
 FOLDER_FPS, SMALL_SIDE = 30.0, 640
@@ -69,11 +70,9 @@ class Source:
 
     def check(self) -> int | None:
         """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
-        if self.path == STANDARD_INPUT:  # it can be read only once
-            if sys.stdin.isatty():
-                raise UsageError(
-                    "- reads a video from a pipe, as in: ffmpeg ... -f matroska - | unicon3r reconstruct -"
-                )
+        if self.path == STANDARD_INPUT and sys.stdin.isatty():
+            raise UsageError("- reads a video from a pipe, as in: ffmpeg ... -f matroska - | unicon3r reconstruct -")
+        if is_pipe(self.path):
             return None
         if not self.path.exists():
             raise Unicon3rError(f"{self.path}: no such file or folder")
@@ -107,7 +106,7 @@ class Source:
 
     @cached_property
     def _is_video(self) -> bool:
-        return not self.path.is_dir() and not is_photo(self.path)
+        return is_pipe(self.path) or not (self.path.is_dir() or is_photo(self.path))
 
     @cached_property
     def _animation_length(self) -> int:
@@ -129,7 +128,7 @@ class Source:
             return self._image_frames()
         if self._animation_length:
             return self._animation_frames()
-        return self._video_frames()
+        return detached(self._video_frames()) if is_pipe(self.path) else self._video_frames()
 
     def _image_frames(self) -> Iterator[Frame]:
         yield from (Frame(time, self._first_image) for time, _ in self._images[:1])

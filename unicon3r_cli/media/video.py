@@ -17,6 +17,11 @@ DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 UNKNOWN_AVI_LENGTH = 2**30
 
 
+def is_pipe(path: Path) -> bool:
+    """It can be read only once, and may stall."""
+    return path == STANDARD_INPUT or path.is_fifo()
+
+
 @dataclass(frozen=True)
 class Video:
     path: Path
@@ -68,7 +73,7 @@ class Video:
         got, promised = reached - self.start, self.length
         if self.kind == "avi" and promised:
             promised = self._seconds(self.stream.frames)
-        if 0 < got < promised - 0.5 and self.path != STANDARD_INPUT:
+        if 0 < got < promised - 0.5 and not is_pipe(self.path):
             raise CutShort(f"{self.path} breaks off after {got:.1f} s of its {promised:.1f} s")
         if last is not None and decoded and (failing or self._is_torn(last)):
             raise CutShort(f"{self.path} breaks off after {decoded} frames")
