@@ -8,9 +8,10 @@ from pathlib import Path
 
 NO_MEMORY = (
     "allocate memory|out of memory|insufficient memory|bad_alloc|can't start new thread|failed to map segment"
-    "|failed to create XNNPACK runtime"
+    "|failed to create XNNPACK runtime|XNNPack delegate failed to reshape|not enough memory|paging file is too small"
+    "|CUBLAS_STATUS_ALLOC_FAILED"
 )
-"""Torch, OpenCV, LiteRT, threads and the loader of libraries say it only in words."""
+"""Torch, OpenCV, LiteRT, threads, Windows and the loader of libraries say it only in words."""
 
 
 class Unicon3rError(Exception):
@@ -29,15 +30,31 @@ class ModelError(Unicon3rError):
     """A model that cannot be fetched or loaded."""
 
 
+class OutOfMemory(Unicon3rError):
+    """The machine's or the GPU's."""
+
+
 @contextmanager
 def enough_memory(doing: str) -> Iterator[None]:
+    """A reader may have blamed its file for the failure, so the error's causes count too."""
     try:
         yield
     except Exception as error:
-        said = not isinstance(error, Unicon3rError) and re.search(NO_MEMORY, str(error), re.IGNORECASE)
-        if said or isinstance(error, MemoryError):
-            raise Unicon3rError(f"ran out of memory while {doing}") from error
+        causes = list(_causes(error))
+        if any(map(_lacks_memory, causes)) and not any(isinstance(cause, OutOfMemory) for cause in causes):
+            raise OutOfMemory(f"ran out of memory while {doing}") from error
         raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _lacks_memory(error: BaseException) -> bool:
+    said = not isinstance(error, Unicon3rError) and re.search(NO_MEMORY, str(error), re.IGNORECASE)
+    return bool(said) or isinstance(error, MemoryError)
 
 
 def damaged_model(path: Path) -> Unicon3rError:
