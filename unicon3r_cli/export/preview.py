@@ -1,19 +1,16 @@
 """MP4: the bodies over the input, beside a side view of the world."""
 
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, repeat
 from pathlib import Path
 
 import cv2
-import imageio_ffmpeg
 import numpy as np
 
 from unicon3r_cli.errors import Unicon3rError, UsageError
 from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
 from unicon3r_cli.geometry import Array, resize_intrinsics
 from unicon3r_cli.imaging import resize
+from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.media.video import is_pipe
 from unicon3r_cli.result import Result
@@ -57,19 +54,5 @@ def write_preview(result: Result, path: Path, source: Path | None) -> None:
     # The video's rate is constant, so each frame is held for as many ticks as it lasted in the source.
     period = float(np.median(np.diff(result.time))) if len(result.time) > 1 else 1.0
     ticks = np.rint((result.time - result.time[0]) / period).astype(int)
-    stream = pictures(result, source)
-    first = next(stream)
-    options = (
-        f"-v error -f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{HEIGHT} -r {1 / period:.4f} -i - "
-        "-c:v libx264 -preset veryfast -crf 21 -pix_fmt yuv420p -movflags +faststart -f mp4"
-    )
-    command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split(), f"file:{path}"]
-    # In a session of its own, it does not get the Ctrl-C that asks us to finish up.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as ffmpeg:
-        assert ffmpeg.stdin is not None
-        with suppress(BrokenPipeError):  # ffmpeg says why below
-            for picture, repeats in zip(chain([first], stream), np.diff(ticks, append=ticks[-1] + 1)):
-                ffmpeg.stdin.writelines(repeat(picture.data, repeats))
-        complaint = ffmpeg.communicate()[1].decode(errors="replace")
-    if ffmpeg.returncode:
-        raise OSError(complaint.strip() or "the video encoder stopped")
+    repeats = np.diff(ticks, append=ticks[-1] + 1).tolist()
+    write_mp4(path, zip(pictures(result, source), repeats), 1 / period)

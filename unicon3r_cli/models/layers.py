@@ -25,11 +25,12 @@ CACHED_SCORES = 1 << 20
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    """`auto` is the GPU that torch can use, be it through CUDA or Apple's `mps`, and otherwise the CPU."""
+    wanted = torch.accelerator.current_accelerator(check_available=True) if name == "auto" else name
     try:
-        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        device = torch.device("cpu" if wanted is None else wanted)
         torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
+    except (RuntimeError, AssertionError, ImportError) as error:
         raise Unicon3rError(f"cannot use device {name!r}: {str(error).splitlines()[0]}") from error
     return device
 
