@@ -28,6 +28,7 @@ CHECKS = {
     "scene": "gpu_checks.scene",
     "motion": "gpu_checks.motion",
     "pipeline": "gpu_checks.pipeline",
+    "pipeline-accurate": "gpu_checks.accurate_pipeline",
     "golden": "gpu_human3r.golden_tiny",
     "golden-672s": "gpu_human3r.golden_672s",
     "train-scene": "gpu_training.scene",
@@ -35,6 +36,7 @@ CHECKS = {
 }
 TIMINGS = {
     "time-compact": "gpu_checks.speed",
+    "time-accurate": "gpu_checks.accurate_speed",
     "time-672s": "gpu_human3r.speed_672s",
     "time-896l": "gpu_human3r.speed_896l",
 }

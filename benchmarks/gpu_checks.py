@@ -25,7 +25,7 @@ from unicon3r_cli.models.downloads import BLAZEPOSE, DETR, DINOV2, MODEL_FILES
 from unicon3r_cli.models.layers import choose_device
 from unicon3r_cli.models.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
 from unicon3r_cli.models.motion.model import MotionModel
-from unicon3r_cli.options import Options
+from unicon3r_cli.options import ModelName, Options
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import Result
 
@@ -39,11 +39,11 @@ def _devices(settings: Settings) -> list[torch.device]:
     return [choose_device(settings.device), torch.device("cpu")]
 
 
-def _pipeline(settings: Settings, device: torch.device) -> Pipeline:
-    for file in MODEL_FILES["compact"]:
+def _pipeline(settings: Settings, device: torch.device, model: ModelName) -> Pipeline:
+    for file in MODEL_FILES[model]:
         if not (settings.weights_dir / file.name).is_file():  # it would be downloaded
             raise Unicon3rError(f"{settings.weights_dir} has no {file.name}: see `unicon3r models download --help`")
-    return Pipeline(str(device), settings.weights_dir)
+    return Pipeline(str(device), settings.weights_dir, model)
 
 
 def _pictures(settings: Settings) -> list[Array]:
@@ -129,10 +129,12 @@ def _nearest_rows(got: Result, want: Result) -> Array:
     return np.array(pairs, int).reshape(-1, 2)
 
 
-def pipeline(settings: Settings) -> Iterator[Figure]:
+def pipeline(settings: Settings, model: ModelName = "compact") -> Iterator[Figure]:
     """With several people, so that threads capture and replay graphs at the same time."""
-    clip = (Clip(360, 1, 3) if settings.small else Clip(720, 2, 3)).made(settings.clip, settings.scratch)
-    got, want = (_pipeline(settings, on).run(clip, Options()) for on in _devices(settings))
+    clip = (Clip(360, 1, 3) if settings.small or model == "accurate" else Clip(720, 2, 3)).made(
+        settings.clip, settings.scratch
+    )
+    got, want = (_pipeline(settings, on, model).run(clip, Options()) for on in _devices(settings))
     yield Figure("share by which the people found differ", abs(len(got.frame) / len(want.frame) - 1), 0.1)
     ours, theirs = _nearest_rows(got, want).T
     misses = got.joints[ours].astype(float) - want.joints[theirs]
@@ -144,10 +146,14 @@ def pipeline(settings: Settings) -> Iterator[Figure]:
     yield Figure("focal length, relative", abs(got.intrinsics[0, 0, 0] / want.intrinsics[0, 0, 0] - 1), 0.05)
 
 
-def speed(settings: Settings) -> Iterator[Figure]:
+def accurate_pipeline(settings: Settings) -> Iterator[Figure]:
+    return pipeline(settings, "accurate")
+
+
+def speed(settings: Settings, name: ModelName = "compact") -> Iterator[Figure]:
     """From a file to a result in memory, once the models are loaded and their graphs captured."""
     device = _devices(settings)[0]
-    model = _pipeline(settings, device)
+    model = _pipeline(settings, device, name)
     clips = [Clip(360, 1, people) if settings.small else Clip(720, 10, people) for people in (1, CROWD)]
     paths = [clip.made(settings.clip, settings.scratch) for clip in clips]
 
@@ -161,3 +167,7 @@ def speed(settings: Settings) -> Iterator[Figure]:
         result = model.run(path, Options())
         rate = len(result.time) / (time.perf_counter() - began)
         yield Figure(f"FPS: {clip}; {len(result.frame) / len(result.time):.1f} found", rate)
+
+
+def accurate_speed(settings: Settings) -> Iterator[Figure]:
+    return speed(settings, "accurate")

@@ -17,7 +17,7 @@ from unicon3r_cli.errors import Unicon3rError, enough_memory
 from unicon3r_cli.export.claims import refuse_overlaps
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
-from unicon3r_cli.media.video import STANDARD_INPUT
+from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe
 from unicon3r_cli.options import Export, Options, Setup
 from unicon3r_cli.pipeline import OnFrame, OnProgress, Pipeline
 from unicon3r_cli.result import Result
@@ -71,7 +71,7 @@ class Job:
 
 def _file(source: Path) -> Path | None:
     """The input, if it can be read again."""
-    return None if source == STANDARD_INPUT else source
+    return None if is_pipe(source) else source
 
 
 def _stem(source: Path) -> str:

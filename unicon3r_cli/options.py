@@ -10,9 +10,13 @@ from typing import Literal, TypedDict, get_args
 from unicon3r_cli.errors import UsageError
 from unicon3r_cli.focal import Focal, parse_focal
 
-ModelName = Literal["compact", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
+ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
 NamedFormat = Literal["amass", "colmap", "nerfstudio"]
 Precision = Literal["fp32", "bf16"]
+
+
+def is_human3r(model: str) -> bool:
+    return model.startswith("human3r")
 
 
 class Setup(TypedDict, total=False):

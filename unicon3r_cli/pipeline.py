@@ -15,7 +15,7 @@ import numpy as np
 
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.model import STATURE, default_body
-from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError
+from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.evidence import Evidence
 from unicon3r_cli.focal import Focal, check_field_of_view
 from unicon3r_cli.media.frames import Frame, Source
@@ -23,7 +23,7 @@ from unicon3r_cli.media.shots import with_parts
 from unicon3r_cli.media.video import STANDARD_INPUT
 from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
 from unicon3r_cli.observe import in_shots
-from unicon3r_cli.options import ModelName, Options, Precision
+from unicon3r_cli.options import ModelName, Options, Precision, is_human3r
 from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
 from unicon3r_cli.world.assemble import assemble
@@ -85,7 +85,7 @@ class Pipeline:
         for value, choices in ((model, get_args(ModelName)), (precision or "fp32", get_args(Precision))):
             if value not in choices:
                 raise UsageError(f"{value!r} is not one of {', '.join(choices)}")
-        if model == "compact" and (checkpoint or precision):
+        if not is_human3r(model) and (checkpoint or precision):
             raise UsageError("--checkpoint and --precision are for the Human3R models: name one with --model")
         if checkpoint and not contact:
             raise UsageError("--checkpoint adds the contact pathway, so it cannot go with --no-contact")
@@ -99,6 +99,10 @@ class Pipeline:
             from unicon3r_cli.models.compact.model import CompactModel
 
             return CompactModel(self.device, self.weights_dir)
+        if self.name == "accurate":
+            from unicon3r_cli.models.compact.accurate import AccurateModel
+
+            return AccurateModel(self.device, self.weights_dir)
         checkpoint = fetch_checkpoint(str(self.checkpoint)) if self.checkpoint else None
         path = fetch_human3r(self.name, self.weights_dir)
         from unicon3r_cli.models.human3r.model import Human3r
@@ -116,7 +120,8 @@ class Pipeline:
     def load(self) -> None:
         """Now, and not on first use."""
         try:
-            _ = self.model, self.motion
+            with enough_memory("loading the models"):
+                _ = self.model, self.motion
         except Unicon3rError as error:
             raise ModelError(str(error)) from error
 
@@ -166,7 +171,7 @@ class Pipeline:
         return ((self._world(options, shot), seen) for shot, seen in groupby(evidence, lambda seen: seen.shot))
 
     def _world(self, options: Options, shot: int) -> World:
-        ground = Ground if self.name == "compact" else MetricGround
+        ground = MetricGround if is_human3r(self.name) else Ground
         return World(default_body(), self.motion, ground(dict(options.heights)), shot)
 
     def _frame_result(self, frame: FrameState, world: World, options: Options, meta: dict[str, Any]) -> Result:
@@ -187,7 +192,7 @@ class Pipeline:
         return result if self.body is None else dressed(result, self.body, states.rows["shape"], world.as_given)
 
     def _guessed(self, world: World, options: Options, meta: dict[str, Any]) -> dict[str, str]:
-        ground, guessed, metric = world.ground, {}, self.name != "compact"
+        ground, guessed, metric = world.ground, {}, is_human3r(self.name)
         if not _focal_is_known(options, meta):
             source = "pointmap" if metric else "look and lines" + world.camera_moved * ", and the camera's motion"
             guessed["focal"] = f"from the first frame's {source}"

@@ -23,7 +23,7 @@ FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that 
 Surface = Annotated[bool, typer.Option("--surface", help="In GLB and PLY, the scene as a surface to collide with.")]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
-    str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, ...; auto takes CUDA where there is one.")
+    str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")
 ]
 WeightsDir = Annotated[Path | None, folder("A folder to look in first for models.")]
 Model = Annotated[ModelName, typer.Option(help="Human3R wants a GPU, and is for non-commercial use only.")]
@@ -48,4 +48,4 @@ BodiesDir = Annotated[Path | None, folder("Your licensed SMPL and SMPL-X files, 
 
 def need_renderer(library: str = "embreex") -> None:
     if find_spec(library) is None:
-        raise Unicon3rError('rendering needs the "train" extra: run pip install ".[train]" in a checkout')
+        raise Unicon3rError('rendering needs the "train" extra: run uv tool install ".[train]" in a clone')

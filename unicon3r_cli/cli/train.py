@@ -12,6 +12,7 @@ import typer
 from unicon3r_cli.cli.display import Meter, say
 from unicon3r_cli.cli.options import BodiesDir, Device, Model, TexturesDir, WeightsDir, folder, need_renderer
 from unicon3r_cli.errors import UsageError
+from unicon3r_cli.options import is_human3r
 
 app = typer.Typer(no_args_is_help=True, help="Train our networks, or the contact pathway inside Human3R.")
 RunDir = Annotated[Path, typer.Option(metavar="DIR", help="The run's folder. Run again to resume.")]
@@ -132,7 +133,7 @@ def contact(
     weights_dir: WeightsDir = None,
 ) -> None:
     """Train the contact pathway inside a frozen Human3R, for --checkpoint. Prints its held-out errors, as JSON."""
-    if model == "compact" or Switch.contact in (without or []):
+    if not is_human3r(model) or Switch.contact in (without or []):
         raise UsageError("this trains contact inside a Human3R model; for the rest, see `unicon3r train motion`")
     if (synthetic and (rich or bedlam)) or not (synthetic or (rich and bodies)):
         raise UsageError("give --rich and --bodies, with --bedlam if you have it; or else --synthetic")

@@ -16,7 +16,7 @@ from unicon3r_cli.evaluation.suites import Suite
 from unicon3r_cli.files import atomic
 from unicon3r_cli.models.downloads import cache_folder
 from unicon3r_cli.models.human3r.model import RESET_EVERY, Human3r
-from unicon3r_cli.options import Options
+from unicon3r_cli.options import Options, is_human3r
 from unicon3r_cli.pipeline import Pipeline
 
 log = getLogger(__name__)
@@ -99,7 +99,7 @@ def run(
     whole = len(names) == len(suite.cases)
     stored.finish(names, whole)
     protocol = suite.protocol
-    if pipeline.name != "compact":
+    if is_human3r(pipeline.name):
         protocol += f"; state reset every {reset_every} frames" if reset_every else "; state never reset"
     if not whole:
         protocol += f"; the first {len(names)} of {len(suite.cases)} clips"

@@ -1,7 +1,9 @@
 """Replay a function's CUDA kernels without Python between them."""
 
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, cast
 
@@ -13,6 +15,18 @@ _CAPTURING = threading.Lock()
 """Captures share a stream and begin by waiting for the whole device, so the stages' threads must take turns."""
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing a discarded model's graph would spoil a capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def captured[Function: Callable[..., tuple[Tensor, ...]]](function: Function) -> Function:
     """Under `inference_mode` on CUDA, each set of shapes and plain arguments is captured once. The function must not
     read a tensor's values in Python."""
@@ -21,11 +35,12 @@ def captured[Function: Callable[..., tuple[Tensor, ...]]](function: Function) ->
 
     def capture(arguments: tuple[Any, ...]) -> Any:
         inputs, graph = [x.clone() if isinstance(x, Tensor) else x for x in arguments], torch.cuda.CUDAGraph()
-        function(*inputs)  # libraries set themselves up on first use, which cannot be captured
         # The graphs run one at a time and their outputs are copied, so they can share their memory.
         pool = next((other.pool() for other, _, _ in graphs.values()), None)
-        with _CAPTURING, torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
-            return graph, inputs, function(*inputs)
+        with _CAPTURING, _no_collection():
+            function(*inputs)  # libraries set themselves up on first use, which cannot be captured
+            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+                return graph, inputs, function(*inputs)
 
     @wraps(function)
     def run(*arguments: Any) -> tuple[Tensor, ...]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +24,6 @@ from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_
 SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200
 Report = Callable[[str, int, int], None]
 Tensors = dict[str, Tensor]
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def plateau(step: int, steps: int) -> float:
@@ -44,7 +43,7 @@ class Optimiser:
 
 
 @dataclass(frozen=True)
-class Task(Generic[Network]):
+class Task[Network: nn.Module]:
     weights_name: str
     optimiser: Optimiser
     build: Callable[[Tensors | None], Network]
@@ -79,7 +78,7 @@ class Run:
         if self.processes > 1:
             distributed.barrier()
 
-    def train(self, task: Task[Network], steps: int, seed: int) -> dict[str, float]:
+    def train[Network: nn.Module](self, task: Task[Network], steps: int, seed: int) -> dict[str, float]:
         """Write the weights that do best in validation, and return their errors."""
         best = self._best_so_far(task)
         torch.manual_seed(seed)
@@ -114,7 +113,7 @@ class Run:
                 write_state(self.folder / STATE_NAME, state)
         return self._validate(task, network, steps, best)
 
-    def _best_so_far(self, task: Task[Network]) -> dict[str, float] | None:
+    def _best_so_far[Network: nn.Module](self, task: Task[Network]) -> dict[str, float] | None:
         """The errors of the weights in the folder. If the state has no record of them, they are measured again."""
         path = self.folder / task.weights_name
         if self.rank or not path.exists():
@@ -122,7 +121,7 @@ class Run:
         with torch.no_grad():
             return self.state.best or task.validate(self._network(task, read_trained(path), path).eval())
 
-    def _network(self, task: Task[Network], weights: Tensors | None, source: Path) -> Network:
+    def _network[Network: nn.Module](self, task: Task[Network], weights: Tensors | None, source: Path) -> Network:
         try:
             network = task.build(weights)
         except RuntimeError as error:
@@ -139,7 +138,7 @@ class Run:
                 parameter.grad = torch.zeros_like(parameter)
             distributed.all_reduce(parameter.grad.div_(self.processes))
 
-    def _validate(
+    def _validate[Network: nn.Module](
         self, task: Task[Network], network: Network, step: int, best: dict[str, float] | None
     ) -> dict[str, float]:
         """Write the weights unless others did better, and return the errors of those kept. Only one process does."""

@@ -104,7 +104,7 @@ def _run(
     fits = replace(fits, to_joints=fits.to_joints + drift[:, None], to_sole=fits.to_sole + drift)
 
     # Lower frame rates, frames that were missed, and photographs.
-    step = rng.choice([1, 2, 3, 6], p=[0.68, 0.12, 0.1, 0.1])
+    step = int(rng.choice([1, 2, 3, 6], p=[0.68, 0.12, 0.1, 0.1]))
     frames = np.arange(rng.integers(step), len(take.time), step)
     kept = frames[(abs(frames - rng.uniform(0, 8 * frames[-1])) > rng.uniform(0.5, 2.5)) | (step > 1)]
     stretch = 100 if step == 6 else rng.uniform(0.95, 1.2)

@@ -74,7 +74,7 @@ class MotionDecoder(nn.Module):
             decoded.append(self.norm(tokens))
             human, contact = decoded[-1].split(1, 1)
             gate, news = self.remember(human).chunk(2, -1)
-            carried = torch.cat([memory.lerp(news.tanh(), gate.sigmoid()), contact], -1)
+            carried = torch.cat([memory.lerp(news.tanh(), gate.sigmoid()), contact.to(memory.dtype)], -1)
         human, contact = self.dropout(torch.stack(decoded)).unbind(2)
         latent, logits = self.pathway.read(human, contact, priors[:, :, 0])
         turns, shift, along = (0.1 * self.body(latent).float()).split([3 * BODY_JOINTS, 3, 2], -1)

@@ -51,5 +51,6 @@ def random_camera(scene: Scene, focal: float, rng: np.random.Generator) -> Array
     if scene.room is not None:
         limit = scene.room * [0.5, 1, 0.5] - 0.25
         eye = eye.clip(-limit, limit)
-    wobble = rng.normal(0, [0.08 / focal, 0.12 / focal, rng.choice([0.015, 0.06, 0.3], p=[0.45, 0.35, 0.2])])
+    roll = float(rng.choice([0.015, 0.06, 0.3], p=[0.45, 0.35, 0.2]))
+    wobble = rng.normal(0, [0.08 / focal, 0.12 / focal, roll])
     return look_at(eye, target) @ rigid(to_matrix(wobble), np.zeros(3))
