@@ -18,6 +18,7 @@ from unicon3r_cli.media.shots import with_parts
 from unicon3r_cli.models.compact import tracker
 from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
+from unicon3r_cli.summary import summarise
 
 
 @pytest.fixture(scope="module")
@@ -75,16 +76,14 @@ def test_a_cut_is_seen_between_bars(pictures, bars):
     assert [part.shot for part, _ in with_parts(frames)] == [0] * 5 + [1] * 5
 
 
-def test_too_many_people_are_refused_at_the_start_and_end_the_result_later(run, pictures, monkeypatch):
+def test_a_crowd_past_the_limit_gives_its_largest_people_and_says_so(run, pictures, monkeypatch):
+    both = run(pictures[:1])
+    assert len(both.people) == 2 and "left_out" not in both.meta
     monkeypatch.setattr(tracker, "MAX_PEOPLE", 1)
-    with pytest.raises(unicon3r_cli.Unicon3rError, match=r"people in view at 0\.00 s is past the limit of 1"):
-        run(pictures)
-    alone = pictures[0].copy()
-    alone[:180] = alone[:180].mean((0, 1))
-    result = run([alone] * 3 + pictures)
-    assert not result.meta["complete"]
-    assert "past the limit of 1" in result.meta["cut_short"]
-    assert 3 <= len(result.time) < 19
+    result = run(pictures)
+    assert result.meta["complete"] and len(result.time) == len(pictures)
+    assert result.people == [0] and result.meta["left_out"] == 1
+    assert any("up to 1 person left out" in line.text for line in summarise(result, 1.0))
 
 
 def test_a_zoom_changes_the_focal_length_and_does_not_move_the_camera(run, pictures, tmp_path):

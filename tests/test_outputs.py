@@ -399,10 +399,10 @@ def test_the_summary_says_where_somebody_is_missing_the_camera_was_lost_and_why_
     gappy = [*range(25), *range(51, 100)]
     result = made_up(100, [gappy, *[range(100)] * 3, range(60), [0, 2], [5]], complete=False)
     result.camera_lost[75:81] = True
-    command.result = replace(result, meta=result.meta | {"cut_short": "the number of people is past the limit of 50"})
+    command.result = replace(result, meta=result.meta | {"cut_short": "the file is cut short"})
     lines = command("reconstruct ../clip.mp4 -o a.npz").said.splitlines()
     assert lines[1:3] == [
-        "  incomplete, ending at 4.0 s: the number of people is past the limit of 50",
+        "  incomplete, ending at 4.0 s: the file is cut short",
         "  the camera was lost in 6 frames: 3.0 to 3.2 s",
     ]
     assert [line for line in lines if "gaps" in line] == [

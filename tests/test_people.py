@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import write_video
+from PIL import Image
 
 import unicon3r_cli
 from unicon3r_cli.body.skeleton import JOINT
@@ -14,6 +15,7 @@ from unicon3r_cli.geometry import invert, project, transform
 from unicon3r_cli.media.frames import Source
 
 MAN, WOMAN = 0, 1
+WOMAN_BOX = 690, 500, 930, 872
 
 
 def rows_of(result, person, first, last):
@@ -113,6 +115,27 @@ def test_a_track_survives_a_short_occlusion(sample_clip, tmp_path):
     assert {5, 28} <= set(result.frame[on_grass])
     assert 14 not in result.frame[on_grass]
     assert result.meta["camera"] == "fixed"
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_somebody_who_comes_back_keeps_their_id_and_a_stranger_gets_another(sample_clip, tmp_path, changed):
+    frames = Source(sample_clip, start=3.6, end=4.4, fps=5).frames()
+    walking = [frame.rgb[450:, 400:1200].copy() for frame in frames]
+    empty = next(Source(sample_clip).frames()).rgb[450:, 400:1200]
+    again = [picture.copy() for picture in walking[::-1]]
+    for picture in again if changed else ():
+        own = np.abs(picture.astype(int) - empty).sum(-1) > 40
+        picture[own] = picture[own] // 2 + np.array([120, 10, 10], np.uint8)
+    pictures = [*walking, *[empty] * 18, *again, *again[-1:] * 4]
+    result = unicon3r_cli.reconstruct(write_video(tmp_path / "back.mp4", pictures, range(0, 200 * len(pictures), 200)))
+    assert set(result.person[result.frame < 8]) == {0}
+    assert set(result.person[result.frame > 20]) == {int(changed)}
+
+
+def test_a_crowd_of_forty_is_found(walker_photo, tmp_path):
+    woman = Image.open(walker_photo).crop(WOMAN_BOX).resize((174, 270))
+    Image.fromarray(np.tile(woman, (4, 11, 1))).save(tmp_path / "crowd.png")
+    assert 30 <= len(unicon3r_cli.reconstruct(tmp_path / "crowd.png").people) <= 44
 
 
 def test_a_frame_depends_on_nothing_more_than_half_a_second_later(sample_clip):

@@ -168,6 +168,8 @@ class Evidence:
     """Pixels that were cut from each side of the input, across and down, before the model saw it."""
     magnification: float = 1.0
     """How far the lens has zoomed since the shot began. Any other change in `K` is a better estimate of it."""
+    left_out: int = 0
+    """People in view who are not followed, because there are too many."""
 
     @property
     def first_focal(self) -> float:

@@ -162,6 +162,8 @@ class Pipeline:
             shots = _within_budget([*shots, self._result(states, world, options, meta, whole=True)])
         result, moved = concatenated(shots), any(shot.meta["camera"] == "moving" for shot in shots)
         result = replace(result, meta=result.meta | meta | {"camera": "moving" if moved else "fixed"})
+        if left_out := meta.get("left_out"):
+            log.warning("The crowd passed the limit of people, so up to %d of the smallest were left out", left_out)
         for person in _unused_heights(options.heights, result.people):
             found = "nobody" if person is None else f"no person {person}"
             log.warning("The height given was not used: %s was found", found)
@@ -230,6 +232,8 @@ class Pipeline:
                 count = 0
                 try:
                     for count, evidence in enumerate(stream, 1):
+                        if evidence.left_out > meta.get("left_out", 0):
+                            meta["left_out"] = evidence.left_out
                         yield evidence
                         if progress:
                             progress(Progress(count, total and max(total, count), len(evidence.people)))

@@ -35,6 +35,9 @@ def summarise(result: Result, seconds: float) -> list[Line]:
         lines.append(Line(f"  {result.shot[-1] + 1} shots, each in a world of its own"))
     if len(lost := np.flatnonzero(result.camera_lost)):
         lines.append(Line(f"  the camera was lost in {_spells(result, lost)}", "yellow"))
+    if left_out := result.meta.get("left_out"):
+        people = counted(left_out, "person", "people")
+        lines.append(Line(f"  the crowd passed the limit: up to {people} left out", "yellow"))
     lines += _people(result)
     return lines + [Line(f"  {name} guessed: {how}", "dim") for name, how in result.meta["guessed"].items()]
 

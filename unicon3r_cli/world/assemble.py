@@ -37,7 +37,9 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     pose[:, 0] = to_axis_angle(world_from_odom.rotation @ to_matrix(pose[:, 0]))
     statures = sizes * world_from_odom.scale
     shape = body.shapes_of_sizes(statures).astype(np.float32)
-    shape += statures[:, None] * np.reshape([world.shapes[person] for person in rows["person"].tolist()], shape.shape)
+    for person, known in world.shapes.items():
+        own = rows["person"] == person
+        shape[own] += np.outer(statures[own], known.coefficients)
     translation = (pelvis - body.rest_joints(shape)[:, 0]).astype(np.float32)
     joints = np.empty_like(pose)
     for some in chunks(len(pose)):

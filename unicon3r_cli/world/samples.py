@@ -9,18 +9,13 @@ from unicon3r_cli.body.fit import USED, Fit, Fitter
 from unicon3r_cli.body.landmarks import joint_confidence
 from unicon3r_cli.body.model import Body, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT
-from unicon3r_cli.evidence import Estimate, Regression, Sighting
+from unicon3r_cli.evidence import Estimate, Sighting
 from unicon3r_cli.geometry import Array, pixel_index, project, skew, unit
+from unicon3r_cli.world.shapes import Shape
 
 MAX_GAP_SECONDS = 0.45
 RESTING_SPEED, RESTING_SECONDS = 0.35, 0.15
 MEMORY_SECONDS = 1.1
-SHAPE_SECONDS = 3.0
-"""A shape is final after this much clear view."""
-AVERAGE_SHAPE_SECONDS = 0.005
-"""What the average shape counts for, so that a figure stays neutral while there is no evidence."""
-CLEAR_ERROR = 0.03
-"""The keypoints' mean expected error, in metres, at which a view counts half."""
 
 
 @dataclass(frozen=True)
@@ -71,27 +66,18 @@ def joints_of(seen: Estimate, body: Body, K: Array) -> tuple[Array, Array]:
 
 
 class Sampler:
-    def __init__(self, body: Body, fitter: Fitter) -> None:
-        self.body, self.fitter = body, fitter
+    def __init__(self, body: Body, fitter: Fitter, shape: Shape | None = None) -> None:
+        self.body = body
+        self.fitter = fitter
+        self.shape = shape or Shape(body)
         self.samples: list[Sample] = []
         self.fit: Fit | None = None
         self.estimate: Estimate | None = None
-        self.shape = np.zeros(body.vertex_directions.shape[-1])
-        """At average stature. It is the average shape unless the person network has seen another."""
-        self.shape_seconds = 0.0
-        self.rest_vertices = body.template
-        self.rest_joints = body.joint_template
+        self._reshape()
 
-    def _settle_shape(self, body: Regression, seconds: float) -> None:
-        """The mean of the first clear views. A blurred or half hidden one counts for little."""
-        if self.shape_seconds > SHAPE_SECONDS:
-            return
-        weight = seconds / (1 + (body.across_errors.mean() / CLEAR_ERROR) ** 2)
-        self.shape_seconds += weight
-        share = weight / (self.shape_seconds + AVERAGE_SHAPE_SECONDS)
-        self.shape = self.shape + share * (np.r_[0, body.shape] - self.shape)
-        self.rest_vertices = self.body.rest_vertices(self.shape)
-        self.rest_joints = self.body.rest_joints(self.shape)
+    def _reshape(self) -> None:
+        self.rest_vertices = self.body.rest_vertices(self.shape.coefficients)
+        self.rest_joints = self.body.rest_joints(self.shape.coefficients)
         self.fitter = self.fitter.shaped(self.rest_joints)
 
     def add(
@@ -106,8 +92,8 @@ class Sampler:
     ) -> Sample:
         R_odom_cam, camera = T_odom_cam[:3, :3], T_odom_cam[:3, 3]
         elapsed = time - self.samples[-1].time if self.samples else math.inf
-        if isinstance(seen, Sighting) and seen.body is not None:
-            self._settle_shape(seen.body, min(elapsed, 0.1))
+        if isinstance(seen, Sighting) and seen.body and self.shape.add(seen.body, min(elapsed, 0.1)):
+            self._reshape()
         rest = self.rest_joints
         if isinstance(seen, Sighting):
             previous = self.fit and replace(self.fit, R_cam_root=R_odom_cam.T @ self.samples[-1].rotations[0])

@@ -16,6 +16,7 @@ from unicon3r_cli.world.corrections import Corrections, Question
 from unicon3r_cli.world.floors import drop, nearest_level
 from unicon3r_cli.world.hold import GRIP, Hold
 from unicon3r_cli.world.samples import MAX_GAP_SECONDS, Sample, Sampler
+from unicon3r_cli.world.shapes import Shape
 from unicon3r_cli.world.smoothing import Fits, Smoothed
 from unicon3r_cli.world.states import PersonState
 from unicon3r_cli.world.surface import Surface
@@ -38,10 +39,10 @@ class Guess(NamedTuple):
 
 
 class Track:
-    def __init__(self, person: int, body: Body, fitter: Fitter, decoded: bool) -> None:
+    def __init__(self, person: int, body: Body, fitter: Fitter, shape: Shape, decoded: bool) -> None:
         """Unless `decoded`, the fits are only smoothed."""
-        self.person, self.body, self.decoded, self.sampler = person, body, decoded, Sampler(body, fitter)
-        self.hold, self.corrections = Hold(body, self.sampler.shape), Corrections(body.vertex_joint)
+        self.person, self.body, self.decoded, self.sampler = person, body, decoded, Sampler(body, fitter, shape)
+        self.hold, self.corrections = Hold(body, shape.coefficients), Corrections(body.vertex_joint)
         self.last: tuple[Evidence, PersonState] | None = None
 
     def guess(self, evidence: Evidence, size: float, doubt: float, surface: Surface) -> Guess | None:
@@ -133,7 +134,7 @@ class Track:
     def _resume(self, evidence: Evidence, size: float, surface: Surface) -> tuple[float, float]:
         """Bring the last body under the current size and floor, as the result will. Gives its age and `on_ground`."""
         if self.last is None or self.hold.vertices is None:
-            self.hold = Hold(self.body, self.sampler.shape, rigid=self.sampler.estimate is not None)
+            self.hold = Hold(self.body, self.sampler.shape.coefficients, rigid=self.sampler.estimate is not None)
             return 0.2, 0.0
         (then, state), up = self.last, surface.up
         base = state.pivot + (state.base - state.pivot) * size / state.size

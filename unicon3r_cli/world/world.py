@@ -13,12 +13,12 @@ from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.evidence import UNKNOWN_UP, Estimate, Evidence, Keyframe, Revision
-from unicon3r_cli.geometry import Array
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.given import MetricGround, as_given
 from unicon3r_cli.world.ground import Footprint, Ground
 from unicon3r_cli.world.samples import Sample
+from unicon3r_cli.world.shapes import Shape
 from unicon3r_cli.world.states import FrameState, PersonState
 from unicon3r_cli.world.surface import Surface
 from unicon3r_cli.world.track import Track
@@ -38,8 +38,8 @@ class World:
         self.alignment, self.seat = Alignment(self.ground), body.part("seat")
         self.as_given = motion is None and isinstance(ground, MetricGround)
         self.tracks: dict[int, Track] = {}
-        self.shapes: dict[int, Array] = {}
-        """Everybody's latest, at average stature."""
+        self.shapes: dict[int, Shape] = {}
+        """They outlast the tracks, since people come back."""
         self.pending: deque[Evidence] = deque()
         self.surface: Surface | None = None
         self.solved_at, self.news, self.camera_moved = -math.inf, False, False
@@ -69,13 +69,14 @@ class World:
             if isinstance(sighting, Estimate) and isinstance(self.ground, MetricGround):
                 self.ground.sizes[sighting.person] = sighting.size
             if sighting.person not in self.tracks:
-                self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, self.motion is not None)
+                shape = self.shapes.setdefault(sighting.person, Shape(self.body))
+                decoded = self.motion is not None
+                self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, shape, decoded)
                 self.solved_at = -math.inf
             sampler, size = self.tracks[sighting.person].sampler, self.ground.size(sighting.person)
             sample = sampler.add(
                 sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size, evidence.magnification
             )
-            self.shapes[sighting.person] = sampler.shape
             self._measure(sighting.person, sample, evidence)
         self.pending.append(evidence)
 

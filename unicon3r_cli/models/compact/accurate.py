@@ -29,4 +29,4 @@ class AccurateModel(CompactModel):
             for frame in chain([first], frames):
                 prior.K = camera.K
                 prior.up_cam = camera.up_cam
-                yield Tracked(frame.time, *tracker(frame), frame.small, len(frame.rgb)).evidence(camera)
+                yield Tracked.of(frame, tracker).evidence(camera)

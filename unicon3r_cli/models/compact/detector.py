@@ -17,6 +17,10 @@ PERSON_CLASS = 1
 MIN_SCORE = 0.5
 PIXELS = 190_000
 """Pictures are resized to about this area, which finds people down to a tenth of their height."""
+SURE_SCORE, CROWD = 0.9, 10
+"""DETR grows unsure of everybody in a crowd. When its unsure scores add up to this many people, it looks closer."""
+MOST_HALVINGS, HALF = 3, 0.58
+"""The halves overlap."""
 
 
 def box_overlaps(a: Array, b: Array) -> Array:
@@ -40,13 +44,31 @@ class Detector:
     @torch.inference_mode()
     def __call__(self, rgb: Array) -> Array:
         """(N, 5) people as x0, y0, x1, y1 and score, best first."""
+        boxes = self._search(rgb, MOST_HALVINGS)
+        boxes = boxes[np.argsort(-boxes[:, 4])]
+        return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
+
+    def _search(self, rgb: Array, halvings: int) -> Array:
         height, width = rgb.shape[:2]
         zoom = math.sqrt(PIXELS / (width * height))
         image = image_tensor(rgb, 32 * round(width * zoom / 32), 32 * round(height * zoom / 32), self.device)
-        boxes = self.run(image)[0].cpu().numpy().clip(0, 1)
-        boxes = boxes[boxes[:, 4] > MIN_SCORE] * [width, height, width, height, 1]
-        boxes = boxes[np.argsort(-boxes[:, 4])]
-        return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
+        boxes = self.run(image)[0].cpu().numpy().clip(0, 1) * [width, height, width, height, 1]
+        scores = boxes[:, 4]
+        found = [boxes[scores > MIN_SCORE]]
+        if halvings and zoom < 1 and scores[scores < SURE_SCORE].sum() > CROWD:
+            found += [self._search_half(rgb, far, halvings - 1) for far in (False, True)]
+        return np.concatenate(found)
+
+    def _search_half(self, rgb: Array, far: bool, halvings: int) -> Array:
+        """One end of the longer side. Whoever is cut by its inner edge is left to the other half."""
+        axis = int(rgb.shape[0] > rgb.shape[1])
+        length = rgb.shape[1 - axis]
+        part = round(HALF * length)
+        start = far * (length - part)
+        boxes = self._search(rgb[start : start + part] if axis else rgb[:, start : start + part], halvings)
+        clearance = boxes[:, axis] if far else part - boxes[:, axis + 2]
+        boxes[:, [axis, axis + 2]] += start
+        return boxes[clearance > 0.01 * part]
 
     def _boxes(self, image: Tensor) -> tuple[Tensor]:
         with mixed_precision(self.device):

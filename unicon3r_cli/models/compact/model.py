@@ -30,6 +30,12 @@ class Tracked(NamedTuple):
     small: Array
     height: int
     """Of the whole frame, which the poses are in."""
+    left_out: int
+
+    @classmethod
+    def of(cls, frame: Frame, tracker: Tracker) -> "Tracked":
+        sightings, poses = tracker(frame)
+        return cls(frame.time, sightings, poses, frame.small, len(frame.rgb), tracker.left_out)
 
     def evidence(self, camera: Camera) -> Evidence:
         """Follow the camera into this frame too."""
@@ -45,6 +51,7 @@ class Tracked(NamedTuple):
             camera.revision,
             camera.lost,
             magnification=camera.magnification,
+            left_out=self.left_out,
         )
 
 
@@ -71,4 +78,4 @@ class CompactModel:
         with people_threads() as threads:
             tracker = Tracker(self.detector, self.prior, threads)
             for frame in frames:
-                yield Tracked(frame.time, *tracker(frame), frame.small, len(frame.rgb))
+                yield Tracked.of(frame, tracker)

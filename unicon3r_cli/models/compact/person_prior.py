@@ -1,4 +1,4 @@
-"""The person network in the pose prior's place. BlazePose's landmarks become a hint, and the network has the last word."""
+"""The person network in the pose prior's place. BlazePose's landmarks are only a hint to it."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,7 @@
 """Follow people with the pose prior. The detector starts tracks, finds lost ones again, and ends false ones."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -10,18 +11,22 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from unicon3r_cli.body.landmarks import both
-from unicon3r_cli.errors import CutShort
 from unicon3r_cli.evidence import Sighting
-from unicon3r_cli.geometry import Array, pixel_index
+from unicon3r_cli.geometry import Array
 from unicon3r_cli.imaging import fit_within
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.models.compact.detector import box_overlaps
+from unicon3r_cli.models.compact.outfits import Outfit, colours
 from unicon3r_cli.models.compact.pose_prior import Crop, Pose
 from unicon3r_cli.models.compact.sides import Sides
 
 MIN_POSE_SCORE, MIN_START_SCORE = 0.5, 0.9
 MAX_PEOPLE = 50
 MAX_HIDDEN_SECONDS = 2.5
+"""For how long a track is looked for where it should be. After that it can only be recognised."""
+SAME_OUTFIT, RETURN_RADII = 20.0, 2.0
+"""The most that outfits may differ, and how many of a crop's radii from where they left somebody may return."""
+GLIMPSE_SECONDS, GLIMPSE_RADII = 1.2, 1.2
 BUSY_PERIOD, CALM_PERIOD, IDLE_PERIOD = 0.3, 1.0, 3.0
 """Seconds between detections: after somebody came or went, while anything else moves, and while nothing does."""
 JOINTS = both("ear", "shoulder", "hip", "knee", "ankle")
@@ -30,12 +35,15 @@ Prior = Callable[[Array, Crop, list[Pose], Pose | None], Pose]
 """As `PosePrior`."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     person: int
     pose: Pose
     seen: float
     colours: Array
+    """Lately. They change as the person turns."""
+    outfit: Outfit
+    """Over all the frames in which the detector confirmed the track."""
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     doubts: int = 0
     """Detections in a row that found nobody here."""
@@ -72,6 +80,9 @@ class Tracker:
     def __init__(self, detector: Callable[[Array], Array], prior: Prior, threads: Executor) -> None:
         self.detector, self.prior, self.threads = detector, prior, threads
         self.tracks: list[Track] = []
+        self.gone: deque[Track] = deque(maxlen=MAX_PEOPLE)
+        self.left_out = 0
+        """People whom the last detection found past the limit."""
         self.started, self.previous_time = 0, -math.inf
         self.detected, self.period = -math.inf, BUSY_PERIOD
         self.thumbnail: Array = np.zeros(0)
@@ -79,6 +90,7 @@ class Tracker:
         """Where in the thumbnail known people have been since the last detection."""
 
     def __call__(self, frame: Frame) -> tuple[list[Sighting], list[Pose]]:
+        self.gone += [track for track in self.tracks if frame.time - track.seen > MAX_HIDDEN_SECONDS]
         self.tracks = [track for track in self.tracks if frame.time - track.seen <= MAX_HIDDEN_SECONDS]
         self._follow(frame)
         if self._detection_due(frame):
@@ -131,6 +143,32 @@ class Tracker:
         if any(track.seen < frame.time for track in recent):
             self.period = BUSY_PERIOD
 
+    def _start(self, pose: Pose, frame: Frame) -> None:
+        outfit = Outfit.of(frame.rgb, pose)
+        track = Track(self.started, pose, frame.time, _colours(frame.rgb, pose), outfit)
+        if known := self._recognised(track):
+            (self.gone if known in self.gone else self.tracks).remove(known)
+            track.person = known.person
+            track.outfit = known.outfit.merged(outfit)
+        else:
+            self.started += 1
+        self.tracks.append(track)
+
+    def _recognised(self, newcomer: Track) -> Track | None:
+        """Of those out of view, the only one that a newcomer could be. Many people dress alike, so place counts too."""
+        absent = [*self.gone, *(track for track in self.tracks if track.seen < newcomer.seen)]
+        crop = newcomer.pose.next_crop
+
+        def could_be(track: Track) -> bool:
+            distance = np.linalg.norm(track.pose.next_crop.centre - crop.centre) / crop.radius
+            difference = track.outfit.difference(newcomer.outfit)
+            if math.isinf(difference):  # only a head or an arm has shown, as when somebody steps into view
+                return bool(newcomer.seen - track.seen < GLIMPSE_SECONDS and distance < GLIMPSE_RADII)
+            return bool(difference < SAME_OUTFIT and (distance < RETURN_RADII or self.started == 1))
+
+        candidates = list(filter(could_be, absent))
+        return candidates[0] if len(candidates) == 1 else None
+
     def _taken(self, pose: Pose, frame: Frame) -> bool:
         return any(_same_person(pose, track.pose) for track in self._present(frame))
 
@@ -164,6 +202,8 @@ class Tracker:
         pairs = {t: b for t, b in zip(*linear_sum_assignment(-overlaps)) if overlaps[t, b] > 0.25}
         for index, track in enumerate(present):
             track.doubts = 0 if index in pairs else track.doubts + 1
+            if index in pairs:
+                track.outfit = track.outfit.merged(Outfit.of(frame.rgb, track.pose))
 
         spare = np.delete(boxes, list(pairs.values()), 0)
         poses = self.threads.map(
@@ -184,11 +224,10 @@ class Tracker:
             track.update(newcomers[index][1], frame)
             track.doubts = 0
         sure = [pose for n, (box, pose) in enumerate(newcomers) if n not in returning and box[4] > MIN_START_SCORE]
-        if len(sure) + len(self._present(frame)) > MAX_PEOPLE:
-            raise CutShort(f"the number of people in view at {frame.time:.2f} s is past the limit of {MAX_PEOPLE}")
-        for pose in sorted(sure, key=lambda pose: -pose.next_crop.radius):
-            self.tracks.append(Track(self.started, pose, frame.time, _colours(frame.rgb, pose)))
-            self.started += 1
+        room = max(MAX_PEOPLE - len(self._present(frame)), 0)
+        self.left_out = max(len(sure) - room, 0)
+        for pose in sorted(sure, key=lambda pose: -pose.next_crop.radius)[:room]:
+            self._start(pose, frame)
         unsettled = sure or returning or len(pairs) < len(present)
         self.period = BUSY_PERIOD if unsettled else min(self.period * 1.5, CALM_PERIOD)
 
@@ -213,12 +252,7 @@ def _same_person(a: Pose, b: Pose) -> bool:
 
 def _colours(rgb: Array, pose: Pose) -> Array:
     """(2, 3): the colours of the torso and the thighs."""
-    shoulders, hips, knees = (pose.pixels[both(part)] for part in ("shoulder", "hip", "knee"))
-    along, across = np.linspace(0.15, 0.85, 6)[:, None, None], np.linspace(0.2, 0.8, 4)
-    torso = np.c_[across, 1 - across] @ (shoulders + along * (hips - shoulders))
-    thighs = hips + along * (knees - hips)
-    samples = (np.sort(rgb[pixel_index(part.reshape(-1, 2), rgb.shape)[0]], 0) for part in (torso, thighs))
-    return np.array([x[len(x) // 2 - 1] / 2 + x[len(x) // 2] / 2 for x in samples])  # `median` is slow on so few
+    return colours(rgb, pose, 2)
 
 
 def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Array:

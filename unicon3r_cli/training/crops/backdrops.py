@@ -54,7 +54,7 @@ def _collage(panoramas: list[Array], textures: Textures, dice: Dice) -> Array:
     count = round(dice.scale(20, 500))
     for size in sorted((dice.scale(8, 260) for _ in range(count)), reverse=True):
         width, height = (max(round(size * dice.scale(0.3, 1.5)), 2) for _ in range(2))
-        x = dice.integers(WIDTH - width)
+        x = int(dice.integers(WIDTH - width))
         y = int(np.clip(dice.normal(HEIGHT / 2, 110) - height / 2, 0, HEIGHT - height))
         ink = (255 * colour(dice)).tolist()
         if dice.chance(0.25):
@@ -62,8 +62,8 @@ def _collage(panoramas: list[Array], textures: Textures, dice: Dice) -> Array:
             cv2.line(image, (x, y), (x + end[0], y + end[1]), ink, int(dice.integers(1, 5)), cv2.LINE_AA)
             continue
         if panoramas and dice.chance(0.4):
-            column = dice.integers(WIDTH - 300)
-            row = dice.integers(HEIGHT // 4, HEIGHT // 2)
+            column = int(dice.integers(WIDTH - 300))
+            row = int(dice.integers(HEIGHT // 4, HEIGHT // 2))
             patch = dice.pick(panoramas)[row : row + 200, column : column + 300]
         else:
             tile = textures.pick(dice.pick(["any", "noise", "noise", "grid", "print"]), dice) * len(BLURS)

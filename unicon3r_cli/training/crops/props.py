@@ -102,9 +102,14 @@ class Props:
         # Patterns lie on x and y. The shear gives them to the other sides too.
         rest = local + local[..., 2:] * [0, 0.5, 0]
         faces = (faces + len(signs) * np.arange(len(solids))[:, None, None]).reshape(-1, 3).astype(np.int32)
-        places = (x.reshape(-1, 3).astype(np.float32) for x in (vertices, directions @ solids[:, :3], rest))
-        layers = np.repeat(np.array(self.layers, np.int32), len(faces) // max(len(solids), 1))
-        return Mesh(*places, faces, np.zeros((len(faces), 3, 2), np.float32), layers)
+        return Mesh(
+            vertices=vertices.reshape(-1, 3).astype(np.float32),
+            normals=(directions @ solids[:, :3]).reshape(-1, 3).astype(np.float32),
+            rest=rest.reshape(-1, 3).astype(np.float32),
+            faces=faces,
+            uv=np.zeros((len(faces), 3, 2), np.float32),
+            layer=np.repeat(np.array(self.layers, np.int32), len(faces) // max(len(solids), 1)),
+        )
 
     def _add(self, solids: list[Solid], finish: int | None = None) -> None:
         if solids and all(map(self._is_clear, solids)):

@@ -127,9 +127,15 @@ class Studio:
         warmth = dice.normal(0, 0.08) * np.array([1, 0, -1])
         sky = dice.between(0.8, 1.6) * (1.05 - 0.55 * strength) * (1 - warmth)
         lamp_colour = dice.between(0, 0.7) ** 2 * dice.uniform(0.85, 1.15, 3)
-        vectors = (x.astype(np.float32) for x in (sun, strength * (1 + warmth), lamp, lamp_colour, sky))
-        overhead = np.array([0.01, 1, 0.01])
-        return Light(*vectors, shadow(sun, SHADOW_SIDE, dice.scale(0.7, 7)), shadow(overhead, SHADOW_SIDE // 2, 4.0))
+        return Light(
+            sun=sun.astype(np.float32),
+            sun_colour=(strength * (1 + warmth)).astype(np.float32),
+            lamp=lamp.astype(np.float32),
+            lamp_colour=lamp_colour.astype(np.float32),
+            sky_colour=sky.astype(np.float32),
+            sun_shadow=shadow(sun, SHADOW_SIDE, dice.scale(0.7, 7)),
+            sky_shadow=shadow(np.array([0.01, 1, 0.01]), SHADOW_SIDE // 2, 4.0),
+        )
 
     def _view(self, scene: _Scene, dice: Dice) -> Example[Array] | None:
         """None if too little of the person would be seen."""

@@ -10,6 +10,8 @@ from unicon3r_cli.training.crops.dice import Dice
 Picture = UInt8[np.ndarray, "side side 3"]
 Keypoints = Float[np.ndarray, "keypoints 2"]
 """From -1 to 1 across the picture."""
+SIDES, BOTTOM = range(4), 1
+"""Of a frame, in quarter turns from its right."""
 LIMB_ENDS = [KEYPOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("wrist", "ankle")]
 
 
@@ -33,9 +35,11 @@ def filmed(image: Picture, keypoints: Keypoints, metre: float, side: int, dice: 
 def inside_frame(side: int, roll: float, close: bool, dice: Dice) -> UInt8[np.ndarray, "side side"]:
     """255 on the part of a crop that the video's frame covers. A `close` frame cuts the body."""
     inside = np.full((side, side), 255, np.uint8)
-    edges = [(dice.integers(4), dice.between(0.55, 1)) for _ in range(dice.pick([0, 0, 1, 1, 2]))]
+    edges = [(dice.pick(SIDES), dice.between(0.55, 1)) for _ in range(dice.pick([0, 0, 1, 1, 2]))]
     if close:
-        edges.append((1, dice.between(-0.42, 0.45)) if dice.chance(0.7) else (dice.integers(4), dice.between(0, 0.45)))
+        edges.append(
+            (BOTTOM, dice.between(-0.42, 0.45)) if dice.chance(0.7) else (dice.pick(SIDES), dice.between(0, 0.45))
+        )
     for quarter, distance in edges:
         angle = roll + quarter * np.pi / 2 + dice.normal(0, 0.05)
         axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
