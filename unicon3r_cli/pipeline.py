@@ -212,7 +212,8 @@ class Pipeline:
         self, path: Path | Footage, options: Options, progress: OnProgress
     ) -> tuple[Generator[Evidence, None, None], dict[str, Any]]:
         source = Source(path, options.start, options.end, options.fps) if isinstance(path, Path) else path
-        total, meta = source.check(), {"model": self.name, "source": path.name, "complete": True}
+        total = source.check()
+        meta: dict[str, Any] = {"model": self.name, "source": path.name, "complete": True}
         if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
             meta["exif_focal"] = exif_focal
         if options.focal and path != STANDARD_INPUT:  # before the models load, where the input can be read twice
