@@ -14,12 +14,12 @@ from unittest import mock
 
 import torch
 
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.evaluation import measures, synthetic
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.options import Options
+from unicon3r_cli.people.motion.hold import Hold
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.training import motion
-from unicon3r_cli.world.hold import Hold
 
 SWITCHES = ("contact", "context", "geometry", "momentum", "refinement")
 NAMES = ("No contact", "Parallel readout", "+ context", "+ geometry", "+ momentum", "+ refinement")

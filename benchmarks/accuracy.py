@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import unicon3r_cli
-from unicon3r_cli.options import ModelName, Options
+from unicon3r_cli.core.options import ModelName, Options
 from unicon3r_cli.pipeline import Pipeline
 
 PAGE = Path(__file__).parents[1] / "docs" / "measurements.md"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from unicon3r_cli.backends.human3r.observer import Observer
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.evaluation import backbone, measures, synthetic
-from unicon3r_cli.models.human3r.observer import Observer
-from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import numpy as np
 from inputs import FPS, Clip
 from timing import row, seconds
 
-from unicon3r_cli.options import Options
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.pipeline import Pipeline
 
 

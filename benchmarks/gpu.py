@@ -110,8 +110,8 @@ def run_section(name: str, settings: Settings) -> None:
     """Each figure is written as soon as it is known, so that a crash loses only those after it."""
     faulthandler.enable()
     settings.start_clock()
-    from unicon3r_cli.models import graphs
-    from unicon3r_cli.process import tune_memory
+    from unicon3r_cli.core import graphs
+    from unicon3r_cli.core.process import tune_memory
 
     tune_memory()
     if settings.no_graphs:

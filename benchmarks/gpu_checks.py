@@ -15,19 +15,19 @@ import torch
 from gpu import Figure, Settings
 from inputs import Clip
 
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.backends.downloads import BLAZEPOSE, DETR, DINOV2, MODEL_FILES
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.layers import choose_device
+from unicon3r_cli.core.options import ModelName, Options
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.compact.detector import Detector, box_overlaps
-from unicon3r_cli.models.compact.pose_prior import Crop, Pose, PosePrior
-from unicon3r_cli.models.compact.scene import SceneModel
-from unicon3r_cli.models.downloads import BLAZEPOSE, DETR, DINOV2, MODEL_FILES
-from unicon3r_cli.models.layers import choose_device
-from unicon3r_cli.models.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
-from unicon3r_cli.models.motion.model import MotionModel
-from unicon3r_cli.options import ModelName, Options
+from unicon3r_cli.people.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
+from unicon3r_cli.people.motion.model import MotionModel
+from unicon3r_cli.people.tracking.detector import Detector, box_overlaps
+from unicon3r_cli.people.tracking.pose_prior import Crop, Pose, PosePrior
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import Result
+from unicon3r_cli.scene.model import SceneModel
 
 CUE_SHAPES = Cues((PERSON,), (ANCHORS,), (PATCHES, PATCH), (2, 3), ())
 CUE_SPREAD = 0.3

@@ -13,14 +13,14 @@ from gpu import Figure, Settings
 from scipy.special import logit
 from torch.nn import functional as F
 
-from unicon3r_cli.imaging import resize
+from unicon3r_cli.backends.human3r import heads
+from unicon3r_cli.backends.human3r.config import HEAD, Config, needed_shapes
+from unicon3r_cli.backends.human3r.images import scene_picture
+from unicon3r_cli.backends.human3r.model import CUDA_BATCH, Human3r
+from unicon3r_cli.backends.human3r.network import MIN_SCORE, Network
+from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.core.layers import choose_device
 from unicon3r_cli.media.frames import Frame, Source
-from unicon3r_cli.models.human3r import heads
-from unicon3r_cli.models.human3r.config import HEAD, Config, needed_shapes
-from unicon3r_cli.models.human3r.images import scene_picture
-from unicon3r_cli.models.human3r.model import CUDA_BATCH, Human3r
-from unicon3r_cli.models.human3r.network import MIN_SCORE, Network
-from unicon3r_cli.models.layers import choose_device
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from golden import BFLOAT16_TOLERANCE, Golden, released, seeded, write_noise_body

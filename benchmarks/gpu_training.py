@@ -11,10 +11,10 @@ from gpu_checks import random_cues
 from torch import Tensor, nn
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.models.compact.scene_head import SceneHead, patch_grid
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.layers import choose_device
-from unicon3r_cli.models.motion.decoder import VERTICES, MotionDecoder
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.core.layers import choose_device
+from unicon3r_cli.people.motion.decoder import VERTICES, MotionDecoder
+from unicon3r_cli.scene.head import SceneHead, patch_grid
 from unicon3r_cli.training.loop import Optimiser, Task, Tensors, open_run
 from unicon3r_cli.training.motion_loss import losses
 

@@ -18,12 +18,12 @@ import torch
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
+from unicon3r_cli.backends.human3r.config import Config, needed_shapes
+from unicon3r_cli.backends.human3r.model import Human3r
+from unicon3r_cli.backends.human3r.network import Network
+from unicon3r_cli.core.process import tune_memory
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
-from unicon3r_cli.models.human3r.config import Config, needed_shapes
-from unicon3r_cli.models.human3r.model import Human3r
-from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.process import tune_memory
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from golden import DATA, released, seeded

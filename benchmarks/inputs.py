@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from unicon3r_cli.imaging import resize
+from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.media.frames import Source
 
 FPS = 30

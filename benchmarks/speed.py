@@ -14,10 +14,10 @@ from inputs import FPS, Clip
 from timing import REPEATS, UNICON3R, medians, process, row, seconds
 
 import unicon3r_cli
+from unicon3r_cli.backends.downloads import BLAZEPOSE, fetch
+from unicon3r_cli.core.layers import choose_device
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.compact.pose_prior import Crop, PosePrior
-from unicon3r_cli.models.downloads import BLAZEPOSE, fetch
-from unicon3r_cli.models.layers import choose_device
+from unicon3r_cli.people.tracking.pose_prior import Crop, PosePrior
 
 CLIPS = [Clip(), Clip(moving=True), Clip(240, 1), Clip(240), Clip(1080), Clip(2160), Clip(people=3), Clip(people=10)]
 CLIPS += [Clip(seconds=60), Clip(seconds=600), Clip(seconds=60, moving=True), Clip(seconds=600, moving=True)]

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import unicon3r_cli
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import Walk
 from unicon3r_cli.evaluation.walks import camera_errors, scene_errors
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import Walk
 
 WALKS = {
     "Outdoors": Walk(0),

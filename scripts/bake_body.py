@@ -13,7 +13,7 @@ from decimate import decimate
 
 from unicon3r_cli.body.model import SIZE_STEP, STATURE, forward_kinematics, skin
 from unicon3r_cli.body.skeleton import JOINT, JOINT_NAMES, PARENTS, SIDES
-from unicon3r_cli.geometry import Array, rotation_between, to_matrix, unit
+from unicon3r_cli.core.geometry import Array, rotation_between, to_matrix, unit
 
 VERTICES, SHAPES, SAMPLES = 3000, 10, 300
 Y_UP_FROM_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])

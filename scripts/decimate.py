@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 import trimesh
 
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core.geometry import Array, unit
 
 
 def decimate(vertices: Array, faces: Array, importance: Array, count: int) -> tuple[Array, Array]:

@@ -9,8 +9,8 @@ from scipy.special import softmax
 
 from unicon3r_cli.body.postures import Postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS, OTHER_JOINT
-from unicon3r_cli.geometry import to_axis_angle
-from unicon3r_cli.training.motions.clips import find_clips, read_clip
+from unicon3r_cli.core.geometry import to_axis_angle
+from unicon3r_cli.data.motions.clips import find_clips, read_clip
 
 COMPONENTS, EVERY, FLOOR_RADIANS = 12, 6, 0.06
 

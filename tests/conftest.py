@@ -11,9 +11,9 @@ from golden import Golden
 from PIL import Image
 
 import unicon3r_cli
-from unicon3r_cli.evaluation.datasets.bodies import Bodies
+from unicon3r_cli.backends.downloads import SAMPLE_CLIP, fetch
+from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.downloads import SAMPLE_CLIP, fetch
 
 
 def run_command(*arguments, cwd=None, **environment):

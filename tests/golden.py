@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from unicon3r_cli.backends.human3r import images
+from unicon3r_cli.backends.human3r.config import Config, needed_shapes
+from unicon3r_cli.backends.human3r.heads import chance
+from unicon3r_cli.backends.human3r.model import Human3r
+from unicon3r_cli.backends.human3r.network import Network
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.geometry import to_axis_angle, to_matrix, transform
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, transform
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
-from unicon3r_cli.models.human3r import images
-from unicon3r_cli.models.human3r.config import Config, needed_shapes
-from unicon3r_cli.models.human3r.heads import chance
-from unicon3r_cli.models.human3r.model import Human3r
-from unicon3r_cli.models.human3r.network import Network
 
 DATA = Path(__file__).parent / "data" / "human3r"
 TOLERANCES = dict.fromkeys(("rotmat", "rotvec", "verts_world"), 5e-4)

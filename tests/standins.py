@@ -21,11 +21,11 @@ from scipy.spatial.transform import Rotation
 from unicon3r_cli.body.licensed import SMPL_JOINTS
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.geometry import invert, to_axis_angle, to_matrix, transform
-from unicon3r_cli.training.cameras import shoot
-from unicon3r_cli.training.motions.repertoire import synthesised
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import staged
+from unicon3r_cli.core.geometry import invert, to_axis_angle, to_matrix, transform
+from unicon3r_cli.data.cameras import shoot
+from unicon3r_cli.data.motions.repertoire import synthesised
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import staged
 
 body = default_body()
 SMPLX_ORDER = np.random.default_rng(0).permutation(3000)

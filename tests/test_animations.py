@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from unicon3r_cli.errors import CutShort, UsageError
+from unicon3r_cli.core.errors import CutShort, UsageError
 from unicon3r_cli.media.frames import Source, check_photo
 
 GREYS = [40, 90, 140, 190]

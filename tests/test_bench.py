@@ -15,18 +15,18 @@ from standins import SMPLX_ORDER, dump
 from typer.testing import CliRunner
 
 import unicon3r_cli
+from unicon3r_cli.backends.human3r.model import Human3r
 from unicon3r_cli.cli.main import app
+from unicon3r_cli.core.geometry import invert, project, rigid, to_axis_angle, to_matrix, transform
+from unicon3r_cli.core.options import Options
+from unicon3r_cli.core.pickles import read_pickle
+from unicon3r_cli.data.datasets import bedlam, rich, rich_protocols
+from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.evaluation import bench, folder, suites
-from unicon3r_cli.evaluation.datasets import bedlam, rich, rich_protocols
-from unicon3r_cli.evaluation.datasets.bodies import Bodies
 from unicon3r_cli.evaluation.matching import greedy_matches
 from unicon3r_cli.evaluation.measures import camera_figures, pooled
 from unicon3r_cli.evaluation.smpl_space import SmplSpace
-from unicon3r_cli.geometry import invert, project, rigid, to_axis_angle, to_matrix, transform
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.models.human3r.model import Human3r
-from unicon3r_cli.options import Options
-from unicon3r_cli.pickles import read_pickle
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import Result
 

@@ -5,12 +5,12 @@ import pytest
 from conftest import write_video
 
 import unicon3r_cli
-from unicon3r_cli.geometry import invert, look_at, pinhole, pixel_index, project, to_axis_angle, transform
-from unicon3r_cli.training.film import Film
-from unicon3r_cli.training.render import Lighting, Renderer
-from unicon3r_cli.training.sets import furniture
-from unicon3r_cli.training.sets.stage import Stage
-from unicon3r_cli.training.sets.textures import Textures
+from unicon3r_cli.core.geometry import invert, look_at, pinhole, pixel_index, project, to_axis_angle, transform
+from unicon3r_cli.data.film import Film
+from unicon3r_cli.data.render import Lighting, Renderer
+from unicon3r_cli.data.sets import furniture
+from unicon3r_cli.data.sets.stage import Stage
+from unicon3r_cli.data.sets.textures import Textures
 
 K, SIZE = pinhole(380, 400, 300), (400, 300)
 PATH = np.array([look_at(np.array([x, 1.5, 2.6]), np.array([x / 3, 0.7, -1])) for x in np.linspace(-0.8, 0.8, 30)])

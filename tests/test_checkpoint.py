@@ -15,13 +15,13 @@ from golden import DATA, Golden, seeded
 from safetensors.torch import load_file, save_file
 
 from unicon3r_cli import Unicon3rError
+from unicon3r_cli.backends.human3r.adapter import Adapter
+from unicon3r_cli.backends.human3r.model import Human3r
+from unicon3r_cli.backends.human3r.network import Network
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.core.trained import write_trained
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.human3r.adapter import Adapter
-from unicon3r_cli.models.human3r.model import Human3r
-from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.trained import write_trained
 
 FIXTURE, OUTPUTS = DATA.parent / "contact_pathway_v1.safetensors.xz", DATA.parent / "contact_pathway_v1_outputs.npz"
 

@@ -8,8 +8,8 @@ import pytest
 from conftest import ffmpeg, run_command, write_video
 
 import unicon3r_cli
+from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.output import Output
-from unicon3r_cli.options import Export
 
 
 @pytest.fixture

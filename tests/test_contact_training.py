@@ -14,11 +14,11 @@ from safetensors.torch import load_file, save_file
 from standins import write_checkpoint
 
 import unicon3r_cli
+from unicon3r_cli.backends.human3r.adapter import TUNED, Adapter
+from unicon3r_cli.backends.human3r.network import Network
+from unicon3r_cli.backends.human3r.recurrence import Recurrence
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.human3r.adapter import TUNED, Adapter
-from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.models.human3r.recurrence import Recurrence
+from unicon3r_cli.contacts.pathway import Parts
 from unicon3r_cli.training import contact, loop
 from unicon3r_cli.training.contact_data import Rendered, clip
 from unicon3r_cli.training.contact_objective import Objective

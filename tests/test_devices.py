@@ -9,13 +9,13 @@ from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from unicon3r_cli.imaging import resize
-from unicon3r_cli.models import layers
-from unicon3r_cli.models.compact.detector import Detector
-from unicon3r_cli.models.compact.scene import SceneModel
-from unicon3r_cli.models.compact.tflite import LiteRunner, TorchRunner
-from unicon3r_cli.models.downloads import BLAZEPOSE, DETR, DINOV2, fetch
-from unicon3r_cli.models.motion.model import MotionModel
+from unicon3r_cli.backends.downloads import BLAZEPOSE, DETR, DINOV2, fetch
+from unicon3r_cli.core import layers
+from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.people.motion.model import MotionModel
+from unicon3r_cli.people.tracking.detector import Detector
+from unicon3r_cli.people.tracking.tflite import LiteRunner, TorchRunner
+from unicon3r_cli.scene.model import SceneModel
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float16, 5e-2)])

@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 from unicon3r_cli import Unicon3rError
-from unicon3r_cli.models.downloads import HubFile, fetch
+from unicon3r_cli.backends.downloads import HubFile, fetch
 
 WHOLE = safetensors.numpy.save({"weight": np.ones(4)})
 REVISION = "1" * 40

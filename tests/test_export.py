@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError
+from unicon3r_cli.core.geometry import rigid
+from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.export.formats import FORMATS, Format
-from unicon3r_cli.geometry import rigid
-from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.frames import Source
 
 

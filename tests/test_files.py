@@ -18,8 +18,9 @@ from conftest import run_command
 from madeup import STORED, made_up
 
 import unicon3r_cli
-from unicon3r_cli import Unicon3rError, batch
-from unicon3r_cli.options import Options
+from unicon3r_cli import Unicon3rError
+from unicon3r_cli.cli import batch
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.result import FRAME_FIELDS, ROW_FIELDS
 
 

@@ -10,15 +10,15 @@ import pytest
 from conftest import write_video
 
 import unicon3r_cli
-from unicon3r_cli.geometry import invert, project, transform
-from unicon3r_cli.imaging import resize
+from unicon3r_cli.cli.summary import summarise
+from unicon3r_cli.core.geometry import invert, project, transform
+from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.media.borders import find_bars
 from unicon3r_cli.media.frames import Frame, Source
 from unicon3r_cli.media.shots import with_parts
-from unicon3r_cli.models.compact import tracker
-from unicon3r_cli.options import Options
+from unicon3r_cli.people.tracking import tracker
 from unicon3r_cli.pipeline import Pipeline
-from unicon3r_cli.summary import summarise
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from smplx.lbs import lbs
 
 import unicon3r_cli
 from unicon3r_cli.body.skeleton import JOINT, JOINT_NAMES, PARENTS
-from unicon3r_cli.geometry import invert, project, rigid, to_matrix, transform
+from unicon3r_cli.core.geometry import invert, project, rigid, to_matrix, transform
 
 Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from unicon3r_cli import geometry as g
+from unicon3r_cli.core import geometry as g
 
 pytestmark = pytest.mark.parametrize("batch", [(), (1,), (2,), (3,), (4, 3)])
 

@@ -18,20 +18,20 @@ from golden import BFLOAT16_TOLERANCE, DATA, write_noise_body
 from standins import write_checkpoint
 
 import unicon3r_cli
+from unicon3r_cli.backends.human3r import images
+from unicon3r_cli.backends.human3r.checkpoint import read_checkpoint, read_container
+from unicon3r_cli.backends.human3r.config import Config, needed_shapes
+from unicon3r_cli.backends.human3r.identities import Identities
+from unicon3r_cli.backends.human3r.observer import Observer
+from unicon3r_cli.backends.human3r.pointmap import fit_focal
+from unicon3r_cli.core.geometry import to_matrix
+from unicon3r_cli.core.options import Options
+from unicon3r_cli.core.transformer import rotary_table, turned
+from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.evaluation import backbone, measures, synthetic
-from unicon3r_cli.geometry import to_matrix
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
-from unicon3r_cli.models.human3r import images
-from unicon3r_cli.models.human3r.checkpoint import read_checkpoint, read_container
-from unicon3r_cli.models.human3r.config import Config, needed_shapes
-from unicon3r_cli.models.human3r.identities import Identities
-from unicon3r_cli.models.human3r.observer import Observer
-from unicon3r_cli.models.human3r.pointmap import fit_focal
-from unicon3r_cli.models.transformer import rotary_table, turned
-from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
-from unicon3r_cli.training.sets.textures import Textures
 
 RELEASED = Config(1024, 24, 16, 768, 12, 12, 768, 896, "RoPE100", msk_head=True)
 

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from unicon3r_cli import membrane
-from unicon3r_cli.geometry import invert, look_at, pinhole, project, to_matrix, transform
-from unicon3r_cli.models.compact.vanishing import Calibration, refine
-from unicon3r_cli.world.edges import sharp_depth
+from unicon3r_cli.core import laplacian
+from unicon3r_cli.core.geometry import invert, look_at, pinhole, project, to_matrix, transform
+from unicon3r_cli.scene.edges import sharp_depth
+from unicon3r_cli.scene.vanishing import Calibration, refine
 
 
 @pytest.mark.parametrize("shape", [(5, 9), (9, 5), (2, 2)])
@@ -17,7 +17,7 @@ def test_a_membrane_held_at_one_cell_is_rebuilt_from_its_steps(shape):
     holds[1, 1] = 1
     steps = np.diff(truth, axis=0), np.diff(truth, axis=1)
     stiffness = tuple(rng.uniform(0.1, 5, step.shape) for step in steps)
-    assert np.allclose(membrane.fit(holds, truth[1, 1], stiffness, steps), truth, atol=1e-4)
+    assert np.allclose(laplacian.fit(holds, truth[1, 1], stiffness, steps), truth, atol=1e-4)
 
 
 def test_a_blurred_depth_edge_moves_to_the_colour_edge_and_leaves_nothing_between():

@@ -8,7 +8,7 @@ from conftest import ffmpeg, write_video
 from PIL import Image, ImageCms
 
 from unicon3r_cli import Unicon3rError, reconstruct
-from unicon3r_cli.errors import CutShort
+from unicon3r_cli.core.errors import CutShort
 from unicon3r_cli.media import limits
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.media.video import DECODER_OPTIONS

@@ -6,17 +6,17 @@ import sys
 import pytest
 import torch
 
-from unicon3r_cli.errors import ModelError, Unicon3rError, enough_memory
-from unicon3r_cli.models.layers import choose_device
+from unicon3r_cli.core.errors import ModelError, Unicon3rError, enough_memory
+from unicon3r_cli.core.layers import choose_device
 
 LOADER = """
 import argparse, os, resource, psutil, torch
 from pathlib import Path
-from unicon3r_cli.errors import Unicon3rError, enough_memory
-from unicon3r_cli.models.compact.tflite import LiteRunner
-from unicon3r_cli.models.downloads import BLAZEPOSE, DINOV2, fetch
-from unicon3r_cli.models.human3r.checkpoint import read_container
-from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.core.errors import Unicon3rError, enough_memory
+from unicon3r_cli.people.tracking.tflite import LiteRunner
+from unicon3r_cli.backends.downloads import BLAZEPOSE, DINOV2, fetch
+from unicon3r_cli.backends.human3r.checkpoint import read_container
+from unicon3r_cli.core.layers import read_tensors
 
 prior = fetch(BLAZEPOSE)
 fetch(DINOV2)  # now, so that no download is needed under the limit

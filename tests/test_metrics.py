@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unicon3r_cli.evaluation import metrics
+from unicon3r_cli.core import metrics
 
 VECTORS = np.load(Path(__file__).parent / "data" / "metric-vectors.npz")
 

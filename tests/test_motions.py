@@ -7,12 +7,12 @@ from scipy.spatial.transform import Rotation
 from unicon3r_cli import Unicon3rError
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT_NAMES, PARENTS
-from unicon3r_cli.geometry import to_axis_angle, to_matrix
-from unicon3r_cli.training.motions.capture import captured
-from unicon3r_cli.training.motions.clips import Clip, find_clips, read_clip
-from unicon3r_cli.training.motions.repertoire import MIX, synthesised
-from unicon3r_cli.training.motions.take import Y
-from unicon3r_cli.world.hold import Hold
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix
+from unicon3r_cli.data.motions.capture import captured
+from unicon3r_cli.data.motions.clips import Clip, find_clips, read_clip
+from unicon3r_cli.data.motions.repertoire import MIX, synthesised
+from unicon3r_cli.data.motions.take import Y
+from unicon3r_cli.people.motion.hold import Hold
 
 body = default_body()
 BEARS = {"sit": "seat", "kneel": "shin", "push-up": "hand", "lie": "seat", "dip": "hand", "hang": "hand"}

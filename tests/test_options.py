@@ -9,8 +9,8 @@ import pytest
 from conftest import write_video
 
 import unicon3r_cli
-from unicon3r_cli.errors import UsageError
-from unicon3r_cli.options import Options
+from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.pipeline import Pipeline
 
 PICTURE = np.random.default_rng(0).integers(60, 256, (9, 12, 3), "u1").repeat(40, 0).repeat(40, 1)

@@ -15,7 +15,7 @@ from PIL import Image
 
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError, save
-from unicon3r_cli.files import atomic
+from unicon3r_cli.core.files import atomic
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
 SETS = {
@@ -302,7 +302,7 @@ def test_a_whole_output_that_is_called_incomplete_is_left_alone(here, name):
 
 
 def test_the_demo_does_not_replace_a_video_of_the_user_s(command, here, monkeypatch):
-    monkeypatch.setattr("unicon3r_cli.models.downloads.fetch", lambda *_: Path("../clip.mp4"))
+    monkeypatch.setattr("unicon3r_cli.backends.downloads.fetch", lambda *_: Path("../clip.mp4"))
     put("demo_preview.mp4")
     assert "demo_preview.mp4 exists" in command("demo").said
     assert contents(here) == {"demo_preview.mp4": b"mine"}

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
-from unicon3r_cli.models.motion.model import MotionModel
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.people.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
+from unicon3r_cli.people.motion.model import MotionModel
 from unicon3r_cli.training.contact_loss import focal_loss, part_loss
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import unicon3r_cli
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.geometry import invert, project, transform
+from unicon3r_cli.core.geometry import invert, project, transform
 from unicon3r_cli.media.frames import Source
 
 MAN, WOMAN = 0, 1

@@ -5,15 +5,16 @@ import pytest
 import torch
 from conftest import run_command
 
+from unicon3r_cli.backends.downloads import DINOV2, fetch
 from unicon3r_cli.body.keypoints import KEYPOINT, KEYPOINT_PARENTS
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.geometry import pixel_index
-from unicon3r_cli.people.model import PersonModel
-from unicon3r_cli.people.network import WEIGHTS_NAME
-from unicon3r_cli.trained import quantised, read_trained, write_trained
-from unicon3r_cli.training.crops.poses import pose_bank
-from unicon3r_cli.training.crops.studio import Example, Studio
-from unicon3r_cli.training.crops.wardrobe import Wardrobe
+from unicon3r_cli.core.geometry import pixel_index
+from unicon3r_cli.core.trained import quantised, read_trained, write_trained
+from unicon3r_cli.data.crops.poses import pose_bank
+from unicon3r_cli.data.crops.studio import Example, Studio
+from unicon3r_cli.data.crops.wardrobe import Wardrobe
+from unicon3r_cli.people.regression.model import PersonModel
+from unicon3r_cli.people.regression.network import WEIGHTS_NAME
 from unicon3r_cli.training.person_batches import Augmenter, Pool
 
 KINDS = ("suit", "coat", "dress", "top", "bottom", "shoes", "hair", "hat", "eyes")
@@ -132,7 +133,8 @@ def test_the_command_trains_weights_that_the_model_loads(wardrobe, studio, tmp_p
     changes = [x for name, x in read_trained(tmp_path / WEIGHTS_NAME).items() if name.startswith("backbone.")]
     assert all(x.abs().max() > 0 for x in changes)
     assert torch.equal(
-        PersonModel(torch.device("cpu"), tmp_path).network.queries, read_trained(tmp_path / WEIGHTS_NAME)["queries"]
+        PersonModel(fetch(DINOV2), torch.device("cpu"), tmp_path).network.queries,
+        read_trained(tmp_path / WEIGHTS_NAME)["queries"],
     )
 
 

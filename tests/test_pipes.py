@@ -19,9 +19,9 @@ READER = """
 import sys
 from pathlib import Path
 from unicon3r_cli.cli.interrupt import Interruption
-from unicon3r_cli.errors import CutShort
+from unicon3r_cli.core.errors import CutShort
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.prefetch import prefetch
+from unicon3r_cli.core.prefetch import prefetch
 
 with Interruption() as interruption, prefetch(Source(Path(sys.argv[1])).frames(), 4) as decoded:
     with prefetch((frame for frame in decoded), 4) as frames:

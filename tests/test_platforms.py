@@ -12,10 +12,10 @@ import torch
 from conftest import write_video
 
 import unicon3r_cli
+from unicon3r_cli.core.layers import choose_device
+from unicon3r_cli.core.options import Options
 from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.layers import choose_device
-from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import FRAME_FIELDS
 

@@ -8,10 +8,10 @@ from conftest import run_command
 
 import unicon3r_cli
 from unicon3r_cli.body.model import default_body
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import Walk
 from unicon3r_cli.evaluation.synthetic import CAPTURED, KINDS, clip
 from unicon3r_cli.evaluation.walks import camera_errors, scene_errors
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import Walk
 
 
 def test_a_handheld_walk_up_stairs_gives_the_true_path_through_a_level_metric_scene(tmp_path):

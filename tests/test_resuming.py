@@ -9,7 +9,7 @@ from damage import DAMAGE
 from safetensors.torch import load_file
 
 from unicon3r_cli import Unicon3rError
-from unicon3r_cli.trained import write_trained
+from unicon3r_cli.core.trained import write_trained
 from unicon3r_cli.training.loop import Optimiser, Task, open_run
 
 

@@ -8,14 +8,14 @@ import trimesh
 from conftest import write_video
 
 import unicon3r_cli
-from unicon3r_cli.evaluation.metrics import camera_errors
-from unicon3r_cli.imaging import resize
+from unicon3r_cli.backends.compact.model import CompactModel
+from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.core.metrics import camera_errors
+from unicon3r_cli.core.options import Options
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import Walk
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.models.compact.model import CompactModel
-from unicon3r_cli.options import Options
 from unicon3r_cli.pipeline import Pipeline
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import Walk
 
 
 def test_a_cut_starts_a_new_world_and_a_flash_or_a_black_frame_does_not(sample_clip, tmp_path):

@@ -10,10 +10,10 @@ from conftest import run_command
 from safetensors.torch import load_file, save_file
 
 import unicon3r_cli
-from unicon3r_cli.models.compact.scene_head import SceneHead
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.motion.decoder import MotionDecoder
-from unicon3r_cli.models.motion.model import MotionModel
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.people.motion.decoder import MotionDecoder
+from unicon3r_cli.people.motion.model import MotionModel
+from unicon3r_cli.scene.head import SceneHead
 from unicon3r_cli.training import loop, motion_loss, scene
 
 CPU = torch.device("cpu")

@@ -5,13 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from unicon3r_cli.body.fit import USED, Fit, Fitter
 from unicon3r_cli.body.landmarks import OTHER_SIDE
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.evidence import Evidence, Keyframe, SceneView, Sighting
-from unicon3r_cli.geometry import (
+from unicon3r_cli.core.evidence import Evidence, Keyframe, SceneView, Sighting
+from unicon3r_cli.core.geometry import (
     look_at,
     pinhole,
     pixel_grid,
@@ -21,8 +20,9 @@ from unicon3r_cli.geometry import (
     rotation_between,
     to_matrix,
 )
-from unicon3r_cli.models.compact.sides import Sides
-from unicon3r_cli.options import Options
+from unicon3r_cli.core.options import Options
+from unicon3r_cli.people.motion.fit import USED, Fit, Fitter
+from unicon3r_cli.people.tracking.sides import Sides
 from unicon3r_cli.pipeline import Pipeline
 
 K, T_WORLD_CAM = pinhole(900, 960, 720), look_at(np.array([0, 1.8, 5.0]), np.array([0, 0.8, 0]))

@@ -11,8 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.options import Export, NamedFormat, Options, Setup
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.options import Export, NamedFormat, Options, Setup
 
 if TYPE_CHECKING:
     from unicon3r_cli.pipeline import Pipeline, Progress

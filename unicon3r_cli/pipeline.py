@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 import numpy as np
 
+from unicon3r_cli.backends.downloads import fetch_checkpoint, fetch_human3r
+from unicon3r_cli.backends.observe import in_shots
 from unicon3r_cli.body.licensed import read_body
 from unicon3r_cli.body.model import STATURE, default_body
-from unicon3r_cli.errors import CutShort, ModelError, Unicon3rError, UsageError, enough_memory
-from unicon3r_cli.evidence import Evidence
-from unicon3r_cli.focal import Focal, check_field_of_view
+from unicon3r_cli.core.errors import CutShort, ModelError, Unicon3rError, UsageError, enough_memory
+from unicon3r_cli.core.evidence import Evidence
+from unicon3r_cli.core.focal import Focal, check_field_of_view
+from unicon3r_cli.core.options import ModelName, Options, Precision, is_human3r
+from unicon3r_cli.core.prefetch import prefetch
 from unicon3r_cli.media.frames import Frame, Source
 from unicon3r_cli.media.shots import with_parts
 from unicon3r_cli.media.video import STANDARD_INPUT
-from unicon3r_cli.models.downloads import fetch_checkpoint, fetch_human3r
-from unicon3r_cli.observe import in_shots
-from unicon3r_cli.options import ModelName, Options, Precision, is_human3r
-from unicon3r_cli.prefetch import prefetch
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
 from unicon3r_cli.world.assemble import assemble
 from unicon3r_cli.world.dress import dressed
@@ -37,9 +37,9 @@ from unicon3r_cli.world.states import FrameState, States
 from unicon3r_cli.world.world import World
 
 if TYPE_CHECKING:
-    from unicon3r_cli.models.compact.model import CompactModel
-    from unicon3r_cli.models.human3r.model import Human3r
-    from unicon3r_cli.models.motion.model import MotionModel
+    from unicon3r_cli.backends.compact.model import CompactModel
+    from unicon3r_cli.backends.human3r.model import Human3r
+    from unicon3r_cli.people.motion.model import MotionModel
 
 log = getLogger(__name__)
 VERSION = version("unicon3r")
@@ -96,24 +96,24 @@ class Pipeline:
     @cached_property
     def model(self) -> "CompactModel | Human3r":
         if self.name == "compact":
-            from unicon3r_cli.models.compact.model import CompactModel
+            from unicon3r_cli.backends.compact.model import CompactModel
 
             return CompactModel(self.device, self.weights_dir)
         if self.name == "accurate":
-            from unicon3r_cli.models.compact.accurate import AccurateModel
+            from unicon3r_cli.backends.compact.accurate import AccurateModel
 
             return AccurateModel(self.device, self.weights_dir)
         checkpoint = fetch_checkpoint(str(self.checkpoint)) if self.checkpoint else None
         path = fetch_human3r(self.name, self.weights_dir)
-        from unicon3r_cli.models.human3r.model import Human3r
-        from unicon3r_cli.models.human3r.network import Network
+        from unicon3r_cli.backends.human3r.model import Human3r
+        from unicon3r_cli.backends.human3r.network import Network
 
         network = Network.stored(path, self.device, self.precision == "bf16")
         return Human3r(network, checkpoint, self.body, align=self.motion is not None)
 
     @cached_property
     def motion(self) -> "MotionModel | None":
-        from unicon3r_cli.models.motion.model import MotionModel
+        from unicon3r_cli.people.motion.model import MotionModel
 
         return MotionModel(self.weights_dir, self.device) if self.contact and not self.checkpoint else None
 
@@ -220,7 +220,7 @@ class Pipeline:
             with closing(source.frames()) as decoded:
                 next(_suiting(options.focal, decoded))
         self.load()
-        from unicon3r_cli.models.cores import shared_cores
+        from unicon3r_cli.core.cores import shared_cores
 
         def observed() -> Generator[Evidence, None, None]:
             # Decoding, the model and the world run side by side.

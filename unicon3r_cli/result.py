@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.errors import Unicon3rError, UsageError, check_version, enough_memory
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.errors import Unicon3rError, UsageError, check_version, enough_memory
+from unicon3r_cli.core.geometry import Array
 
 FORMAT_VERSION = 1
 ROW_FIELDS = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, SIDES, mirrored
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 
 _PAIRS = (
     "ear",

@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 
 from unicon3r_cli.body.model import Body, default_body
 from unicon3r_cli.body.skeleton import BODY_JOINT_OF, BODY_JOINTS, JOINT, PARENTS
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.geometry import Array
-from unicon3r_cli.pickles import read_pickle
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.pickles import read_pickle
 
 SMPL_JOINTS = np.r_[:BODY_JOINTS, JOINT["left_middle1"], JOINT["right_middle1"]]
 """Where SMPL's 24 joints go in the layout. The others move nothing, and lie on their parents."""

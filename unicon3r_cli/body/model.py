@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from unicon3r_cli.body.skeleton import BODY_JOINT_OF, BODY_JOINTS, PARENTS
-from unicon3r_cli.geometry import Array, to_matrix
+from unicon3r_cli.core.geometry import Array, to_matrix
 
 BODY_NAME = "anny-smplx-1"
 STATURE = 1.70

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 
 
 @dataclass(frozen=True)

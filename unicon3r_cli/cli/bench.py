@@ -8,8 +8,8 @@ import typer
 
 from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say, show_table
-from unicon3r_cli.errors import UsageError
-from unicon3r_cli.options import Options
+from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.options import Options
 
 _EMDB = "emdb.ait.ethz.ch", "the archives P0 to P9", "P0/<NN_name>/images and P0/<NN_name>/P0_<NN_name>_data.pkl"
 SOURCES = {

@@ -8,8 +8,8 @@ import typer
 
 from unicon3r_cli.cli.display import printable, say, show_table
 from unicon3r_cli.cli.options import AsJson, BodyFile, Checkpoint, Device, Focal, Model, PrecisionName, WeightsDir
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.options import Export, Options
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.options import Export, Options
 
 if TYPE_CHECKING:
     from unicon3r_cli.result import Result
@@ -39,7 +39,7 @@ def contact(
     weights_dir: WeightsDir = None,
 ) -> None:
     """Say which parts of each person in a photo touch the scene."""
-    from unicon3r_cli import batch
+    from unicon3r_cli.cli import batch
     from unicon3r_cli.media.frames import check_photo
     from unicon3r_cli.pipeline import Pipeline
 
@@ -69,7 +69,7 @@ def contact(
 
 
 def _people(result: "Result") -> list[dict[str, Any]]:
-    from unicon3r_cli.geometry import invert, project, transform
+    from unicon3r_cli.core.geometry import invert, project, transform
 
     people = []
     for row, person in enumerate(result.person.tolist()):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from unicon3r_cli.cli.options import Device, Out, WeightsDir
 from unicon3r_cli.cli.reconstruct import reconstruct
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.options import Export
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.options import Export
 
 PREVIEW = Path("demo_preview.mp4")
 
@@ -13,8 +13,8 @@ PREVIEW = Path("demo_preview.mp4")
 def demo(out: Out = None, device: Device = "auto", weights_dir: WeightsDir = None) -> None:
     """Fetch a sample clip and reconstruct it. Without --out, writes demo.glb, demo.npz and demo_preview.mp4 here."""
     from unicon3r_cli import export
+    from unicon3r_cli.backends.downloads import SAMPLE_CLIP, fetch
     from unicon3r_cli.export.inputs import Inputs
-    from unicon3r_cli.models.downloads import SAMPLE_CLIP, fetch
 
     if not out:
         results = export.default_paths("demo")

@@ -8,7 +8,7 @@ import typer
 import unicon3r_cli
 from unicon3r_cli.cli import options
 from unicon3r_cli.cli.interrupt import Interruption
-from unicon3r_cli.options import Export
+from unicon3r_cli.core.options import Export
 
 
 def export(

@@ -3,8 +3,8 @@
 import signal
 from types import TracebackType
 
-from unicon3r_cli.errors import CutShort
-from unicon3r_cli.prefetch import while_waiting
+from unicon3r_cli.core.errors import CutShort
+from unicon3r_cli.core.prefetch import while_waiting
 
 
 class Interruption:

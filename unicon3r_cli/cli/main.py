@@ -8,8 +8,8 @@ import typer
 
 from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
-from unicon3r_cli.errors import Unicon3rError, UsageError, enough_memory
-from unicon3r_cli.process import tune_memory
+from unicon3r_cli.core.errors import Unicon3rError, UsageError, enough_memory
+from unicon3r_cli.core.process import tune_memory
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)

@@ -14,7 +14,7 @@ app = typer.Typer(no_args_is_help=True, help="List or fetch the third-party mode
 @app.command("list")
 def list_models(weights_dir: WeightsDir = None) -> None:
     """Show each model's source, download size and licence, and where it is on this machine."""
-    from unicon3r_cli.models.downloads import MODEL_FILES, find
+    from unicon3r_cli.backends.downloads import MODEL_FILES, find
 
     for model, files in MODEL_FILES.items():
         for file in files:
@@ -29,7 +29,7 @@ def download(
     weights_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy them into this folder.")] = None,
 ) -> None:
     """Fetch a model's files, so that later runs need no network."""
-    from unicon3r_cli.models.downloads import MODEL_FILES, copy_to, fetch
+    from unicon3r_cli.backends.downloads import MODEL_FILES, copy_to, fetch
 
     for file in MODEL_FILES[model]:
         typer.echo(copy_to(file, weights_dir) if weights_dir else fetch(file))

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.options import ModelName, NamedFormat, Precision
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.options import ModelName, NamedFormat, Precision
 
 
 def folder(help: str) -> Any:

@@ -11,11 +11,11 @@ import typer
 from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say
 from unicon3r_cli.cli.interrupt import Interruption
-from unicon3r_cli.errors import ModelError, Unicon3rError, UsageError
-from unicon3r_cli.options import Export, Options, Setup
+from unicon3r_cli.core.errors import ModelError, Unicon3rError, UsageError
+from unicon3r_cli.core.options import Export, Options, Setup
 
 if TYPE_CHECKING:
-    from unicon3r_cli.batch import Job, Report
+    from unicon3r_cli.cli.batch import Job, Report
     from unicon3r_cli.pipeline import Pipeline, Progress
 
 
@@ -57,7 +57,8 @@ def reconstruct(
     weights_dir: options.WeightsDir = None,
 ) -> None:
     """Reconstruct the people, camera, scene and contacts. Without --out, writes <stem>.glb and <stem>.npz here."""
-    from unicon3r_cli import batch, export
+    from unicon3r_cli import export
+    from unicon3r_cli.cli import batch
     from unicon3r_cli.pipeline import Pipeline
 
     asked = Options(focal, dict(map(_parse_height, height or [])), start, end, fps, vertices, refine)
@@ -110,8 +111,8 @@ def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tu
 
 
 def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
+    from unicon3r_cli.cli.summary import counted
     from unicon3r_cli.export.lines import json_line
-    from unicon3r_cli.summary import counted
 
     def show(progress: "Progress") -> None:
         interruption.check()

@@ -11,8 +11,8 @@ import typer
 
 from unicon3r_cli.cli.display import Meter, say
 from unicon3r_cli.cli.options import BodiesDir, Device, Model, TexturesDir, WeightsDir, folder, need_renderer
-from unicon3r_cli.errors import UsageError
-from unicon3r_cli.options import is_human3r
+from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.options import is_human3r
 
 app = typer.Typer(no_args_is_help=True, help="Train our networks, or the contact pathway inside Human3R.")
 RunDir = Annotated[Path, typer.Option(metavar="DIR", help="The run's folder. Run again to resume.")]
@@ -171,7 +171,7 @@ def _full(path: Path | None) -> str | None:
 def _run(
     train: Callable[..., dict[str, float]], out: Path, recipe: Any, device: str, option: str = "--weights-dir"
 ) -> None:
-    from unicon3r_cli.models.layers import choose_device
+    from unicon3r_cli.core.layers import choose_device
 
     with Meter() as meter:
         errors = train(out, recipe, choose_device(device), meter.show)

@@ -18,7 +18,7 @@ def view(
 ) -> None:
     """Play a result in the browser, until Ctrl-C. Prints the address to open."""
     result = unicon3r_cli.load(stored, body=body)
-    from unicon3r_cli.viewer import Viewer
+    from unicon3r_cli.export.viewer import Viewer
 
     viewer = Viewer(result, host, port)
     typer.echo(viewer.address)

@@ -6,12 +6,12 @@ from functools import partial
 import cv2
 import numpy as np
 
+from unicon3r_cli.backends.human3r.observer import Maps, Prediction
+from unicon3r_cli.core.geometry import map_rays, rigid, to_matrix
+from unicon3r_cli.data.perturbed import estimates
+from unicon3r_cli.data.videos import Video
 from unicon3r_cli.evaluation.synthetic import SIZE
-from unicon3r_cli.geometry import map_rays, rigid, to_matrix
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.models.human3r.observer import Maps, Prediction
-from unicon3r_cli.training.spoilt import estimates
-from unicon3r_cli.training.videos import Video
 
 WIDTH, HEIGHT = 256, 256 * SIZE[1] // SIZE[0]
 METRES, WARP, SHAKE = 0.5, 0.015, 0.002

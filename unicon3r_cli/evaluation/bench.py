@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from unicon3r_cli.backends.downloads import cache_folder
+from unicon3r_cli.backends.human3r.model import RESET_EVERY, Human3r
+from unicon3r_cli.core.files import atomic
+from unicon3r_cli.core.options import Options, is_human3r
 from unicon3r_cli.evaluation.measures import PAPER, Values, pooled
 from unicon3r_cli.evaluation.suites import Suite
-from unicon3r_cli.files import atomic
-from unicon3r_cli.models.downloads import cache_folder
-from unicon3r_cli.models.human3r.model import RESET_EVERY, Human3r
-from unicon3r_cli.options import Options, is_human3r
 from unicon3r_cli.pipeline import Pipeline
 
 log = getLogger(__name__)

@@ -7,12 +7,12 @@ import numpy as np
 
 from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation import metrics
-from unicon3r_cli.evaluation.datasets.recording import entry
+from unicon3r_cli.core import metrics
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array, Similarity, invert, project, transform
+from unicon3r_cli.data.datasets.recording import entry
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, by_shot, camera_figures, joined, motion_values
-from unicon3r_cli.geometry import Array, Similarity, invert, project, transform
 from unicon3r_cli.result import Result
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")

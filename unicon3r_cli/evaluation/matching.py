@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from unicon3r_cli.geometry import Array, invert, project, transform
-from unicon3r_cli.models.compact.detector import box_overlaps
+from unicon3r_cli.core.geometry import Array, invert, project, transform
+from unicon3r_cli.people.tracking.detector import box_overlaps
 from unicon3r_cli.result import Result
 
 FURTHEST = 0.3

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from unicon3r_cli.evaluation import metrics
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core import metrics
+from unicon3r_cli.core.geometry import Array, unit
 from unicon3r_cli.result import Result
 
 Values = dict[str, Array]

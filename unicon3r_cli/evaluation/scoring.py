@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.evaluation import metrics
-from unicon3r_cli.evaluation.datasets.recording import Recording, Truth
+from unicon3r_cli.core import metrics
+from unicon3r_cli.core.geometry import Array, invert, project, transform
+from unicon3r_cli.data.datasets.recording import Recording, Truth
 from unicon3r_cli.evaluation.matching import greedy_matches, joint_pixels
 from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, joined, motion_values
 from unicon3r_cli.evaluation.smpl_space import FEET, SmplSpace
-from unicon3r_cli.geometry import Array, invert, project, transform
 from unicon3r_cli.result import Result
 
 

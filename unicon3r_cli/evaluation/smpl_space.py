@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from unicon3r_cli.body.licensed import nearest_vertices, read_arrays
 from unicon3r_cli.body.model import Body
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation.datasets.bodies import SMPL_VERTICES, Bodies
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.data.datasets.bodies import SMPL_VERTICES, Bodies
 
 FEET = [3216, 3387, 6617, 6787]
 H36M_ROWS = [6, 5, 4, 1, 2, 3, 16, 15, 14, 11, 12, 13, 8, 10]

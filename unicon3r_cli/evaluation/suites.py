@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.data.datasets import emdb, rich_protocols, sloper4d, threedpw
+from unicon3r_cli.data.datasets.bodies import Bodies
+from unicon3r_cli.data.datasets.recording import Recording
 from unicon3r_cli.evaluation import folder, scoring
-from unicon3r_cli.evaluation.datasets import emdb, rich_protocols, sloper4d, threedpw
-from unicon3r_cli.evaluation.datasets.bodies import Bodies
-from unicon3r_cli.evaluation.datasets.recording import Recording
 from unicon3r_cli.evaluation.measures import Values
 from unicon3r_cli.evaluation.smpl_space import SmplSpace
 from unicon3r_cli.result import Result

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from unicon3r_cli.backends.downloads import cache_folder
 from unicon3r_cli.body.licensed import nearest_vertices
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation import metrics
+from unicon3r_cli.core import metrics
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array, invert, project, transform
+from unicon3r_cli.data.cameras import shoot
+from unicon3r_cli.data.motions.clips import find_clips
+from unicon3r_cli.data.motions.repertoire import from_capture, synthesised
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import Video, staged
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, by_shot, contact_values, grounding_values, motion_values
-from unicon3r_cli.geometry import Array, invert, project, transform
-from unicon3r_cli.models.downloads import cache_folder
 from unicon3r_cli.result import Result
-from unicon3r_cli.training.cameras import shoot
-from unicon3r_cli.training.motions.clips import find_clips
-from unicon3r_cli.training.motions.repertoire import from_capture, synthesised
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import Video, staged
 
 KINDS = (
     *("sit", "walk", "kneel", "stairs", "push-up", "sit", "lean", "lie", "dip"),

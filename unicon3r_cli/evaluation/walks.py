@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from unicon3r_cli.core.geometry import Array, invert, map_rays, pixel_index, project, transform
+from unicon3r_cli.data.videos import Video
 from unicon3r_cli.evaluation.measures import camera_figures
-from unicon3r_cli.geometry import Array, invert, map_rays, pixel_index, project, transform
 from unicon3r_cli.result import Result
-from unicon3r_cli.training.videos import Video
 
 NEAR = 6.0
 """Metres from the camera's path within which the scene is scored."""

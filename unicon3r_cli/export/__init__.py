@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.core.errors import Unicon3rError, UsageError
+from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
-from unicon3r_cli.options import Export
 from unicon3r_cli.result import Result
 
 MARKS = {".glb": b'"generator":"unicon3r"', ".npz": b"format_version.npy"}

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from unicon3r_cli.core.geometry import invert, rigid
 from unicon3r_cli.export.ply import write_points
 from unicon3r_cli.export.preview import source_frames
-from unicon3r_cli.geometry import invert, rigid
 from unicon3r_cli.result import Result
 
 R_ZUP_WORLD = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from unicon3r_cli.errors import UsageError
+from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.export.cameras import picture_name
 from unicon3r_cli.export.names import ANY, generalised
 from unicon3r_cli.export.output import Output

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 
 CONTACT = np.array([255, 40, 30])
 CAMERA = np.array([255, 190, 40])

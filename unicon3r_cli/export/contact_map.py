@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 
 from unicon3r_cli.body.skeleton import JOINT
+from unicon3r_cli.core.geometry import Array, invert, look_at, pinhole, project, resize_intrinsics, transform
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.draw import BACKDROP, Viewpoint, draw_bodies
 from unicon3r_cli.export.preview import HEIGHT, overlay, source_frames
-from unicon3r_cli.geometry import Array, invert, look_at, pinhole, project, resize_intrinsics, transform
 from unicon3r_cli.result import Result
 
 WIDTH, ACROSS = 260, 2

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from unicon3r_cli.core.geometry import Array, invert, look_at, pinhole, project, rays, transform, unit
 from unicon3r_cli.export import colors
-from unicon3r_cli.geometry import Array, invert, look_at, pinhole, project, rays, transform, unit
 from unicon3r_cli.result import Result
 
 BACKDROP, GRID = (28, 30, 36), (75, 78, 88)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from unicon3r_cli.errors import UsageError
+from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.cameras import COLMAP_FILES, NERFSTUDIO_FILES, write_colmap, write_nerfstudio, write_tum
 from unicon3r_cli.export.contact_map import write_contact_map
 from unicon3r_cli.export.events import write_events
@@ -14,7 +15,6 @@ from unicon3r_cli.export.motion import write_amass, write_bvh, write_trc
 from unicon3r_cli.export.ply import write_people, write_points
 from unicon3r_cli.export.preview import write_preview
 from unicon3r_cli.export.surface import tidy_surface, write_obj
-from unicon3r_cli.options import Export
 from unicon3r_cli.result import Result, write_npz
 
 Writer = Callable[[Result, Path, Path | None, bool], None]

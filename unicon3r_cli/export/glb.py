@@ -7,10 +7,10 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS
+from unicon3r_cli.core.geometry import Array, rigid, unit
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.gltf import LINE_STRIP, Gltf, linear
 from unicon3r_cli.export.surface import scene_surface
-from unicon3r_cli.geometry import Array, rigid, unit
 from unicon3r_cli.result import Result
 
 MARKER_RADIUS = 0.075

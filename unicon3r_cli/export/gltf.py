@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 
 VERTICES, INDICES = 34962, 34963
 LINE_STRIP, TRIANGLES = 3, 4

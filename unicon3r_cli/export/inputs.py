@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from unicon3r_cli.errors import UsageError
+from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.media.photos import SUFFIXES
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.result import Result
 
 

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.model import STATURE
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
+from unicon3r_cli.core.geometry import Array, to_axis_angle, to_matrix, unit
 from unicon3r_cli.export.cameras import R_ZUP_WORLD
 from unicon3r_cli.export.tracks import frame_rate, resampled
-from unicon3r_cli.geometry import Array, to_axis_angle, to_matrix, unit
 from unicon3r_cli.result import Result, chunks
 
 log = getLogger(__name__)

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from unicon3r_cli.errors import Unicon3rError, enough_memory
+from unicon3r_cli.core.errors import Unicon3rError, enough_memory
+from unicon3r_cli.core.files import Replacement, check_writable, replacing
+from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.cameras import PICTURES
 from unicon3r_cli.export.formats import FORMATS, Format, format_of
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.names import ANY, RECORD, Names
 from unicon3r_cli.export.record import Record, digest
-from unicon3r_cli.files import Replacement, check_writable, replacing
-from unicon3r_cli.options import Export
 from unicon3r_cli.result import Result
 
 log = getLogger(__name__)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.export.colors import vertex_colors
-from unicon3r_cli.geometry import Array
 from unicon3r_cli.result import Result
 
 

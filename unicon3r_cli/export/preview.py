@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from unicon3r_cli.errors import Unicon3rError, UsageError
+from unicon3r_cli.core.errors import Unicon3rError, UsageError
+from unicon3r_cli.core.geometry import Array, resize_intrinsics
+from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
-from unicon3r_cli.geometry import Array, resize_intrinsics
-from unicon3r_cli.imaging import resize
 from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.media.video import is_pipe

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core.geometry import Array, unit
 from unicon3r_cli.result import Result
 
 CELLS, FINEST, COARSEST = 40_000, 0.03, 0.15

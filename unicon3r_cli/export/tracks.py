@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.result import Result, chunks
 
 USUAL_RATES = np.array([24 / 1.001, 30 / 1.001, 60 / 1.001, 120 / 1.001, *range(1, 241)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.limits import MIN_SIDE
 

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.limits import check_pixels
 
 PQ, HLG, WHITE_NITS, SHOULDER = 16, 18, 203, 0.85

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 
 PIXELS = "yuv420p"
 QUALITY = {"preset": "veryfast", "crf": "21"}

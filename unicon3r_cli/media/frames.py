@@ -8,9 +8,10 @@ from functools import cached_property
 from logging import getLogger
 from pathlib import Path
 
-from unicon3r_cli.errors import CutShort, Unicon3rError, UsageError
-from unicon3r_cli.geometry import Array
-from unicon3r_cli.imaging import fit_within
+from unicon3r_cli.core.errors import CutShort, Unicon3rError, UsageError
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.imaging import fit_within
+from unicon3r_cli.core.prefetch import detached
 from unicon3r_cli.media.display import Screen, deinterlaced
 from unicon3r_cli.media.limits import check_length, check_shape
 from unicon3r_cli.media.photos import (
@@ -25,7 +26,6 @@ from unicon3r_cli.media.photos import (
     upright_size,
 )
 from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
-from unicon3r_cli.prefetch import detached
 
 log = getLogger(__name__)
 FOLDER_FPS, SMALL_SIDE = 30.0, 640

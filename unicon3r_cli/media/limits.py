@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from unicon3r_cli.errors import Unicon3rError
+from unicon3r_cli.core.errors import Unicon3rError
 
 MIN_SIDE, MAX_ASPECT, MAX_PIXELS, MAX_FRAMES = 32, 8, 80_000_000, 500_000
 

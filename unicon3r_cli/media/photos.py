@@ -17,8 +17,8 @@ import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.limits import check_pixels, too_large
 
 log = getLogger(__name__)

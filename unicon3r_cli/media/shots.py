@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array
-from unicon3r_cli.imaging import resize
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 
-from unicon3r_cli.errors import CutShort, Unicon3rError
+from unicon3r_cli.core.errors import CutShort, Unicon3rError
 from unicon3r_cli.media.limits import MAX_PIXELS, check_pixels
 
 STANDARD_INPUT = Path("-")

@@ -1,1 +1,1 @@
-"""From a picture of somebody to their body."""
+"""Pixels in, bodies out."""

@@ -1,1 +1,1 @@
-"""Rendered data and training. Nothing in the pipeline imports this."""
+"""Training sets, losses and the one training loop."""

@@ -11,22 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unicon3r_cli.backends.downloads import CHECKPOINT_NAME, fetch_human3r
+from unicon3r_cli.backends.human3r.adapter import Adapter
+from unicon3r_cli.backends.human3r.network import Network
 from unicon3r_cli.body.licensed import nearest_vertices
 from unicon3r_cli.body.model import Body, default_body
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation.datasets import bedlam, rich
-from unicon3r_cli.evaluation.datasets.bodies import Bodies
-from unicon3r_cli.evaluation.datasets.recording import Recording
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.downloads import CHECKPOINT_NAME, fetch_human3r
-from unicon3r_cli.models.human3r.adapter import Adapter
-from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.models.layers import gains_from_bfloat16
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.layers import gains_from_bfloat16
+from unicon3r_cli.data.datasets import bedlam, rich
+from unicon3r_cli.data.datasets.bodies import Bodies
+from unicon3r_cli.data.datasets.recording import Recording
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import TRAINING_SEEDS
 from unicon3r_cli.training.contact_data import Rendered, View, clip
 from unicon3r_cli.training.contact_objective import Objective
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import TRAINING_SEEDS
 
 WARM_UP = 0.05
 """A share of the steps."""

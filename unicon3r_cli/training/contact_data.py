@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unicon3r_cli.backends.human3r.images import scene_intrinsics, scene_picture
 from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation.datasets.recording import Recording, Truth
-from unicon3r_cli.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
-from unicon3r_cli.imaging import seen_through
-from unicon3r_cli.models.human3r.images import scene_intrinsics, scene_picture
-from unicon3r_cli.training.cameras import shoot
-from unicon3r_cli.training.motions.repertoire import takes
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import staged
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
+from unicon3r_cli.core.imaging import seen_through
+from unicon3r_cli.data.cameras import shoot
+from unicon3r_cli.data.datasets.recording import Recording, Truth
+from unicon3r_cli.data.motions.repertoire import takes
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import staged
 
 EVERY, LONGEST_STEP = 20, 0.2
 """The mesh loss takes one vertex in this many, and a clip's frames are at most this many seconds apart."""

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from unicon3r_cli.backends.human3r.adapter import Adapter
+from unicon3r_cli.backends.human3r.network import Network
+from unicon3r_cli.backends.human3r.recurrence import Recurrence, Step
 from unicon3r_cli.body.model import Body, default_body
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evaluation.metrics import contact_scores
-from unicon3r_cli.geometry import Array
-from unicon3r_cli.models.human3r.adapter import Adapter
-from unicon3r_cli.models.human3r.network import Network
-from unicon3r_cli.models.human3r.recurrence import Recurrence, Step
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.metrics import contact_scores
 from unicon3r_cli.training.contact_data import EVERY, View
 from unicon3r_cli.training.contact_loss import focal_loss, part_loss
 from unicon3r_cli.training.loop import Tensors

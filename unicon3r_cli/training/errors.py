@@ -10,22 +10,22 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 
-from unicon3r_cli.body.fit import ROW, USED, Fitter
+from unicon3r_cli.backends.compact.model import CompactModel
 from unicon3r_cli.body.landmarks import OTHER_SIDE
 from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.postures import default_postures
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.evidence import Sighting
-from unicon3r_cli.geometry import Array, invert, pinhole, project, rays, rigid, to_matrix, unit
-from unicon3r_cli.imaging import resize, spread
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.evidence import Sighting
+from unicon3r_cli.core.geometry import Array, invert, pinhole, project, rays, rigid, to_matrix, unit
+from unicon3r_cli.core.imaging import resize, spread
+from unicon3r_cli.data.cameras import Shot
+from unicon3r_cli.data.motions.take import Motion, Take, Z
+from unicon3r_cli.data.render import FAR
+from unicon3r_cli.data.videos import Video
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.models.compact.model import CompactModel
-from unicon3r_cli.models.compact.tracker import Tracker
-from unicon3r_cli.training.cameras import Shot
-from unicon3r_cli.training.motions.take import Motion, Take, Z
-from unicon3r_cli.training.render import FAR
-from unicon3r_cli.training.videos import Video
+from unicon3r_cli.people.motion.fit import ROW, USED, Fitter
+from unicon3r_cli.people.tracking.tracker import Tracker
 
 FRAMES, SIDE = 30, 224
 """The length of each stretch of errors that is laid on a take, and the size of the videos."""

@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from unicon3r_cli.errors import Unicon3rError
-from unicon3r_cli.files import atomic
-from unicon3r_cli.trained import halved, read_trained, write_trained
+from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.files import atomic
+from unicon3r_cli.core.trained import halved, read_trained, write_trained
 from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
 SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200

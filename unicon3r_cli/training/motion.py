@@ -12,23 +12,23 @@ from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from torch import Tensor
 
-from unicon3r_cli.evaluation.metrics import contact_scores
-from unicon3r_cli.geometry import Array
-from unicon3r_cli.models.compact.model import CompactModel
-from unicon3r_cli.models.contact.pathway import Parts
-from unicon3r_cli.models.layers import read_tensors
-from unicon3r_cli.models.motion.decoder import MotionDecoder
-from unicon3r_cli.models.motion.model import WEIGHTS_NAME
+from unicon3r_cli.backends.compact.model import CompactModel
+from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.layers import read_tensors
+from unicon3r_cli.core.metrics import contact_scores
+from unicon3r_cli.data.cameras import Shot
+from unicon3r_cli.data.motions.clips import find_clips
+from unicon3r_cli.data.motions.repertoire import takes
+from unicon3r_cli.data.motions.take import Take
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import TRAINING_SEEDS, staged
+from unicon3r_cli.people.motion.decoder import MotionDecoder
+from unicon3r_cli.people.motion.model import WEIGHTS_NAME
 from unicon3r_cli.training import errors
-from unicon3r_cli.training.cameras import Shot
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
 from unicon3r_cli.training.motion_data import Examples, Footage, any_shot, examples
 from unicon3r_cli.training.motion_loss import losses
-from unicon3r_cli.training.motions.clips import find_clips
-from unicon3r_cli.training.motions.repertoire import takes
-from unicon3r_cli.training.motions.take import Take
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import TRAINING_SEEDS, staged
 
 SHARD, SHOTS_A_TAKE, SECONDS, FILMED_SECONDS = 16, 2, 5.0, 4.0
 """A shard has this many takes, and its share of the filmed ones."""

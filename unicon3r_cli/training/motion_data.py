@@ -8,21 +8,21 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.postures import default_postures
-from unicon3r_cli.evidence import BODY_DOUBT, Estimate, Sighting
-from unicon3r_cli.geometry import Array, map_rays, rigid, transform
-from unicon3r_cli.imaging import resize_like
-from unicon3r_cli.training.cameras import Shot, shoot
+from unicon3r_cli.core.evidence import BODY_RANGE_SIGMA, Estimate, Sighting
+from unicon3r_cli.core.geometry import Array, map_rays, rigid, transform
+from unicon3r_cli.core.imaging import resize_like
+from unicon3r_cli.data.cameras import Shot, shoot
+from unicon3r_cli.data.motions.take import MIRROR, Block, Motion, Take, Y, turn
+from unicon3r_cli.data.perturbed import estimates
+from unicon3r_cli.data.render import FAR, Caster
+from unicon3r_cli.data.sets.stage import unit_solid
+from unicon3r_cli.people.motion.cues import Pointmap, describe
+from unicon3r_cli.people.motion.fit import Fitter
+from unicon3r_cli.people.motion.samples import Sampler
+from unicon3r_cli.people.motion.smoothing import Fits
 from unicon3r_cli.training.errors import Errors, Seen, mirrored
-from unicon3r_cli.training.motions.take import MIRROR, Block, Motion, Take, Y, turn
-from unicon3r_cli.training.render import FAR, Caster
-from unicon3r_cli.training.sets.stage import unit_solid
-from unicon3r_cli.training.spoilt import estimates
-from unicon3r_cli.world.cues import Pointmap, describe
-from unicon3r_cli.world.samples import Sampler
-from unicon3r_cli.world.smoothing import Fits
 
 USES_A_SHOT = 3
 """Fitting is the slow part, so each shot's fits are used under several errors of size, place and scene."""
@@ -64,42 +64,46 @@ def examples(footage: Iterable[Footage], errors: Errors, rng: np.random.Generato
     for take, shot, own in footage:
         average = Motion.of(take.motion.rotations, 0 * take.motion.translation, 0 * take.motion.shape)
         fits = sampled(errors.sightings(take, shot, rng, own), take, shot)
-        for doubt in np.where(rng.random(USES_A_SHOT) < 0.75, 0.025, rng.uniform(0.025, 0.085, USES_A_SHOT)):
-            runs.append(_run(take, average, shot, fits, _Belief.of(take, fits, doubt, rng), errors, rng))
+        for size_sigma in np.where(rng.random(USES_A_SHOT) < 0.75, 0.025, rng.uniform(0.025, 0.085, USES_A_SHOT)):
+            runs.append(_run(take, average, shot, fits, _Belief.of(take, fits, size_sigma, rng), errors, rng))
         if own is None and rng.random() < 0.6:
             given = estimates(take, shot, rng.uniform(0, 0.4), rng)
-            belief = _Belief(given[0].size, BODY_DOUBT, 0)
+            belief = _Belief(given[0].size, BODY_RANGE_SIGMA, 0)
             runs.append(_run(take, average, shot, sampled(given, take, shot), belief, errors, rng))
     return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
 
 class _Belief(NamedTuple):
     size: float
-    doubt: float
+    size_sigma: float
     floor: float
 
     @classmethod
-    def of(cls, take: Take, fits: Fits, doubt: float, rng: np.random.Generator) -> "_Belief":
+    def of(cls, take: Take, fits: Fits, size_sigma: float, rng: np.random.Generator) -> "_Belief":
         """Size and floor are found together, from where the soles are.
 
         So the fit's errors pass into the size, and somebody who hangs, or stands on a landing, is often given a floor
         right under them.
         """
         ranges = np.linalg.norm([take.motion.joints[:, 0] - fits.camera, fits.to_joints[:, 0]], axis=-1)
-        size, floor, noise = np.median(ranges[0] / ranges[1]), 0.0, min(doubt, 0.06) * np.clip(rng.standard_t(4), -4, 4)
+        size, floor, noise = (
+            np.median(ranges[0] / ranges[1]),
+            0.0,
+            min(size_sigma, 0.06) * np.clip(rng.standard_t(4), -4, 4),
+        )
         if rng.random() < 0.6:
             lowest, first = take.motion.vertices[..., 1].min(1), slice(rng.integers(8, len(take.time) + 1))
             if np.median(lowest[first]) > 0.06:
                 floor = np.median((fits.camera + size * fits.to_sole)[first, 1]) * (rng.random() < 0.7)
             elif 0.7 < (standing := np.median(fits.camera[first, 1] / -fits.to_sole[first, 1]) / size) < 1.4:
                 size, noise = size * standing, 0.4 * noise
-        return cls(size * np.exp(noise), doubt, floor * (0 < floor < fits.camera[:, 1].min() - 0.5))
+        return cls(size * np.exp(noise), size_sigma, floor * (0 < floor < fits.camera[:, 1].min() - 0.5))
 
 
 def _run(
     take: Take, average: Motion, shot: Shot, fits: Fits, belief: _Belief, errors: Errors, rng: np.random.Generator
 ) -> Examples:
-    size, doubt, floor = belief
+    size, size_sigma, floor = belief
     drift = gaussian_filter1d(rng.normal(size=fits.camera.shape), 15, axis=0) * 0.07 * rng.random()  # odometry's
     fits = replace(fits, to_joints=fits.to_joints + drift[:, None], to_sole=fits.to_sole + drift)
 
@@ -115,7 +119,9 @@ def _run(
     scene, parts = _Scene(take, shot, floor, errors, rng), []
     for ticks in np.array_split(np.arange(len(frames)), 1 + (len(take.time) // KEYFRAME_TICKS) * scene.moving):
         if len(ticks):
-            cues, guess, axes = describe(fits, times[ticks], seconds[ticks], size, doubt, scene.seen(frames[ticks[0]]))
+            cues, guess, axes = describe(
+                fits, times[ticks], seconds[ticks], size, size_sigma, scene.seen(frames[ticks[0]])
+            )
             parts.append(cues._asdict() | {"axes": axes, "pelvis": guess.pelvis})
     run = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.models.layers import mixed_precision
-from unicon3r_cli.models.motion.decoder import Decoded, MotionDecoder
-from unicon3r_cli.models.motion.inputs import POSE_AT, Cues
+from unicon3r_cli.core.layers import mixed_precision
+from unicon3r_cli.people.motion.decoder import Decoded, MotionDecoder
+from unicon3r_cli.people.motion.inputs import POSE_AT, Cues
 from unicon3r_cli.training.contact_loss import focal_loss, part_loss
 from unicon3r_cli.training.loop import Tensors
 from unicon3r_cli.training.skinning import kinematics

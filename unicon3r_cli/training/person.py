@@ -12,17 +12,17 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from unicon3r_cli.backends.downloads import BLAZEPOSE, DINOV2, fetch
 from unicon3r_cli.body.licensed import read_arrays
-from unicon3r_cli.models.dinov2 import Dinov2
-from unicon3r_cli.models.downloads import BLAZEPOSE, DINOV2, fetch
-from unicon3r_cli.models.layers import mixed_precision
-from unicon3r_cli.people.network import WEIGHTS_NAME, PersonNetwork
-from unicon3r_cli.trained import quantised
-from unicon3r_cli.training.crops.poses import pose_bank
-from unicon3r_cli.training.crops.studio import Example, Studio
-from unicon3r_cli.training.crops.wardrobe import Wardrobe
+from unicon3r_cli.core.dinov2 import Dinov2
+from unicon3r_cli.core.layers import mixed_precision
+from unicon3r_cli.core.trained import quantised
+from unicon3r_cli.data.crops.poses import pose_bank
+from unicon3r_cli.data.crops.studio import Example, Studio
+from unicon3r_cli.data.crops.wardrobe import Wardrobe
+from unicon3r_cli.data.motions.clips import find_clips
+from unicon3r_cli.people.regression.network import WEIGHTS_NAME, PersonNetwork
 from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, open_run
-from unicon3r_cli.training.motions.clips import find_clips
 from unicon3r_cli.training.person_batches import Augmenter, Crops, Landmarker, Pool
 from unicon3r_cli.training.person_loss import losses
 

@@ -11,9 +11,9 @@ from unicon3r_cli.body.keypoints import OTHER_KEYPOINT
 from unicon3r_cli.body.landmarks import OTHER_SIDE
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, mirrored
-from unicon3r_cli.models.compact.tflite import TorchRunner
-from unicon3r_cli.people.network import GRID, LANDMARKS, MASK_CELLS, VIEW_SHARE, VIEW_SIDE, View
-from unicon3r_cli.training.crops.studio import SIDE, Example
+from unicon3r_cli.data.crops.studio import SIDE, Example
+from unicon3r_cli.people.regression.network import GRID, LANDMARKS, MASK_CELLS, VIEW_SHARE, VIEW_SIDE, View
+from unicon3r_cli.people.tracking.tflite import TorchRunner
 
 Crops = tuple[Example[Tensor], Float[Tensor, "batch 33 6"]]
 """With the tracker's landmarks."""

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.people.network import PersonNetwork, Prediction
-from unicon3r_cli.training.crops.studio import Example
+from unicon3r_cli.data.crops.studio import Example
+from unicon3r_cli.people.regression.network import PersonNetwork, Prediction
 
 WEIGHTS = {
     "rotations": 1.5,

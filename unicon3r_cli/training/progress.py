@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from unicon3r_cli.errors import Unicon3rError, check_version
-from unicon3r_cli.files import atomic
+from unicon3r_cli.core.errors import Unicon3rError, check_version
+from unicon3r_cli.core.files import atomic
 
 RECIPE_NAME, STATE_NAME = "recipe.json", "state.pt"
 STATE_VERSION = 1

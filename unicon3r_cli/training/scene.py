@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.models.compact.scene import WEIGHTS_NAME
-from unicon3r_cli.models.compact.scene_head import CELLS, SceneHead
-from unicon3r_cli.models.dinov2 import Dinov2
-from unicon3r_cli.models.downloads import DINOV2, fetch
-from unicon3r_cli.models.layers import read_tensors
+from unicon3r_cli.backends.downloads import DINOV2, fetch
+from unicon3r_cli.core.dinov2 import Dinov2
+from unicon3r_cli.core.layers import read_tensors
+from unicon3r_cli.data.render import FAR
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.scene.head import CELLS, SceneHead
+from unicon3r_cli.scene.model import WEIGHTS_NAME
 from unicon3r_cli.training.loop import Optimiser, Report, Task, Tensors, open_run
-from unicon3r_cli.training.render import FAR
 from unicon3r_cli.training.scene_data import ASPECTS, SHARD, write_shard
-from unicon3r_cli.training.sets.textures import Textures
 
 BATCH = 8
 LEARNING_RATE = 1.5e-3
@@ -69,7 +69,7 @@ def losses(head: SceneHead, batch: Tensors) -> Tensors:
         2 * mean((error - shift).abs(), weight)
         + 0.5 * shift.abs().mean()
         + 0.5 * slopes
-        + 0.05 * mean(stray / maps.log_doubt.exp() + maps.log_doubt + 3, solid)
+        + 0.05 * mean(stray / maps.log_sigma.exp() + maps.log_sigma + 3, solid)
         + 0.3 * mean((maps.person_log_depth - person_depth.log() - shift.detach()).abs(), person)
         + 0.5 * mean((maps.normal - batch["normal_cam"]).abs().sum(-1), weight)
         + 1.5 * F.binary_cross_entropy_with_logits(maps.logits, classes)

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from unicon3r_cli.geometry import Array, pinhole, rigid, to_matrix
-from unicon3r_cli.models.compact.scene_head import CELLS, encode, patch_grid, patched
-from unicon3r_cli.models.dinov2 import PATCH, Dinov2
-from unicon3r_cli.training.film import Film
-from unicon3r_cli.training.render import FAR, Lighting, Renderer, Truth
-from unicon3r_cli.training.sets.scenes import random_camera, random_scene
-from unicon3r_cli.training.sets.textures import Textures
-from unicon3r_cli.training.videos import TRAINING_SEEDS, Walk
+from unicon3r_cli.core.dinov2 import PATCH, Dinov2
+from unicon3r_cli.core.geometry import Array, pinhole, rigid, to_matrix
+from unicon3r_cli.data.film import Film
+from unicon3r_cli.data.render import FAR, Lighting, Renderer, Truth
+from unicon3r_cli.data.sets.scenes import random_camera, random_scene
+from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.videos import TRAINING_SEEDS, Walk
+from unicon3r_cli.scene.head import CELLS, encode, patch_grid, patched
 
 SHARD = 32
 """Pictures in a shard. They have one aspect ratio, so that they batch."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from unicon3r_cli import membrane
-from unicon3r_cli.evidence import Keyframe
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core import laplacian
+from unicon3r_cli.core.evidence import Keyframe
+from unicon3r_cli.core.geometry import Array, unit
 from unicon3r_cli.world.floors import joints
 from unicon3r_cli.world.ground import Ground
 
@@ -100,7 +100,7 @@ class Alignment:
 
         def changed() -> Array:
             holds = np.sum([weights for weights, _ in pulls], 0)
-            change = membrane.fit(holds, sum(weights * x for weights, x in pulls) / holds, (40 * down, 8 * right))
+            change = laplacian.fit(holds, sum(weights * x for weights, x in pulls) / holds, (40 * down, 8 * right))
             return view.depth * np.exp(np.where(floor, to_floor, change)).astype(np.float32)
 
         def pull(places: Array, wanted: Array, weights: Array, metres: float) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from unicon3r_cli.body.skeleton import JOINT_NAMES
-from unicon3r_cli.geometry import rigid, to_axis_angle, to_matrix
+from unicon3r_cli.core.geometry import rigid, to_axis_angle, to_matrix
+from unicon3r_cli.core.levels import drop
 from unicon3r_cli.result import Result, chunks
-from unicon3r_cli.world.floors import drop
 from unicon3r_cli.world.footholds import conformed
 from unicon3r_cli.world.fusion import PATCH
 from unicon3r_cli.world.states import States

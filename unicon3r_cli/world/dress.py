@@ -8,7 +8,7 @@ import numpy as np
 from unicon3r_cli.body.licensed import nearest_vertices
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.result import Result
 
 _nearest = lru_cache(1)(nearest_vertices)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unicon3r_cli import membrane
-from unicon3r_cli.evidence import Keyframe
-from unicon3r_cli.geometry import Array
+from unicon3r_cli.core import laplacian
+from unicon3r_cli.core.evidence import Keyframe
+from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.core.levels import nearest_level
 
 MIN_AREA = 0.03
 
@@ -65,20 +66,9 @@ def storeys(floors: list[Floor], up: Array) -> list[list[Floor]]:
     return [group for group in groups if len(group) > 1 or group is groups[0] or group[0] is floors[-1]]
 
 
-def nearest_level(levels: Array, heights: Array) -> Array:
-    return levels[abs(np.asarray(heights)[..., None] - levels).argmin(-1)]
-
-
-def drop(gap: Array, to_pivot: Array, up: Array, size: Array) -> Array:
-    """The (..., 3) shift that lowers a body by `gap`: along the ray to a pivot, unless that ray is nearly level."""
-    along = to_pivot @ up
-    share = 0.05**2 * along / (0.05**2 * along**2 + (0.02 * size) ** 2)
-    return -gap[..., None] * (share[..., None] * to_pivot + (1 - share * along)[..., None] * up)
-
-
-def joints(keyframe: Keyframe) -> membrane.Links:
+def joints(keyframe: Keyframe) -> laplacian.Links:
     """How surely neighbouring cells are on one surface."""
-    down, right = (1 / (1 + (np.minimum(*pair) / 0.015) ** 4) for pair in zip(*membrane.sides(keyframe.view.edge)))
+    down, right = (1 / (1 + (np.minimum(*pair) / 0.015) ** 4) for pair in zip(*laplacian.sides(keyframe.view.edge)))
     return down, right
 
 
@@ -94,5 +84,5 @@ def floor_cells(keyframe: Keyframe, up: Array, levels: Array) -> tuple[Array, Ar
     near = np.exp(-((wanted / np.maximum(height_tolerance(keyframe.measured), 0.03 / descent.clip(0.04))) ** 4))
     # A surface is floor or not as a whole, so doubtful cells follow their neighbours.
     (down, right), sure = joints(keyframe), (2 * view.ground - 1) ** 4 + 0.01
-    floor = membrane.fit(sure, view.ground * near, (2 * down, 2 * right)) > 0.5
+    floor = laplacian.fit(sure, view.ground * near, (2 * down, 2 * right)) > 0.5
     return floor & (near > 0.1) & (descent > 0.01) & (view.sky < 0.5), wanted

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core.geometry import Array, unit
 
 SPOT, UNDER, AROUND = 0.08, 0.15, 0.3
 """How near two footholds are the same, how near a patch is under one, and how far its change reaches, across."""

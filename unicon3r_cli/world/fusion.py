@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from unicon3r_cli.geometry import Array, unit
-from unicon3r_cli.imaging import background, fit_within, resize_like
-from unicon3r_cli.world.edges import sharp_depth, without_specks
+from unicon3r_cli.core.geometry import Array, unit
+from unicon3r_cli.core.imaging import background, fit_within, resize_like
+from unicon3r_cli.scene.edges import sharp_depth, without_specks
 from unicon3r_cli.world.ground import Ground
 from unicon3r_cli.world.surface import Surface
 
@@ -120,7 +120,7 @@ def _patches(surface: Surface, picture: Array, max_doubt: float) -> tuple[Array,
     patches = np.zeros(depth.shape, PATCH)
     patches["point"], patches["color"], patches["votes"] = points, rgb, 1
     patches["on_ground"], patches["painted"] = flat, hidden
-    error = np.hypot(GUESSED + (MEASURED - GUESSED) * keyframe.measured, keyframe.view.doubt)
+    error = np.hypot(GUESSED + (MEASURED - GUESSED) * keyframe.measured, keyframe.view.log_depth_sigma)
     patches["sigma"] = depth * np.where(flat, MEASURED, resize_like(error, picture))
     stretch = np.zeros_like(depth)
     for axis in (0, 1):
@@ -135,6 +135,6 @@ def _patches(surface: Surface, picture: Array, max_doubt: float) -> tuple[Array,
         )
         stretch = np.maximum(stretch, np.minimum(lengths[before], lengths[after]) / pixel)
     solid = resize_like(keyframe.view.sky, picture) < 0.5
-    solid &= flat | (resize_like(keyframe.view.doubt, picture) < max_doubt)
+    solid &= flat | (resize_like(keyframe.view.log_depth_sigma, picture) < max_doubt)
     valid = solid & np.where(flat, stretch < 30, (stretch < 8) & ~hidden)
     return patches, depth, without_specks(valid, depth) | (valid & flat)

@@ -6,11 +6,11 @@ import numpy as np
 
 from unicon3r_cli.body.model import STATURE, Body
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.evidence import BODY_DOUBT, Estimate, Evidence
-from unicon3r_cli.geometry import Array, to_axis_angle, transform
+from unicon3r_cli.core.evidence import BODY_RANGE_SIGMA, Estimate, Evidence
+from unicon3r_cli.core.geometry import Array, to_axis_angle, transform
+from unicon3r_cli.people.motion.samples import joints_of
+from unicon3r_cli.people.motion.state import PersonState
 from unicon3r_cli.world.ground import Ground
-from unicon3r_cli.world.samples import joints_of
-from unicon3r_cli.world.states import PersonState
 
 
 class MetricGround(Ground):
@@ -23,8 +23,8 @@ class MetricGround(Ground):
     def size(self, person: int) -> float:
         return self.sizes[person]
 
-    def doubt(self, person: int) -> float:
-        return BODY_DOUBT
+    def size_sigma(self, person: int) -> float:
+        return BODY_RANGE_SIGMA
 
     def solve(self) -> None:
         super().solve()

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from unicon3r_cli.body.model import STATURE
-from unicon3r_cli.evidence import Keyframe
-from unicon3r_cli.geometry import Array, Similarity, unit
-from unicon3r_cli.world.floors import Floor, find_floors, nearest_level, storeys
+from unicon3r_cli.core.evidence import Keyframe
+from unicon3r_cli.core.geometry import Array, Similarity, unit
+from unicon3r_cli.core.levels import nearest_level
+from unicon3r_cli.world.floors import Floor, find_floors, storeys
 
 LEAN_SIGMA = math.radians(6)
 LOG_DEPTH_SIGMA, LOG_STATURE_SIGMA = 0.12, 0.05
@@ -82,7 +83,7 @@ class Ground:
     def size(self, person: int) -> float:
         return math.exp(self.people[person].log_size if person in self.people else self.log_typical)
 
-    def doubt(self, person: int) -> float:
+    def size_sigma(self, person: int) -> float:
         """The likely error of a size, as a logarithm."""
         return 0.025 + 0.06 * math.exp(-self.people[person].stood / 0.3)
 

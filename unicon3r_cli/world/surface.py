@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from unicon3r_cli.evidence import Keyframe
-from unicon3r_cli.geometry import Array, resize_intrinsics, unit
+from unicon3r_cli.core.evidence import Keyframe
+from unicon3r_cli.core.geometry import Array, resize_intrinsics, unit
+from unicon3r_cli.core.levels import nearest_level
+from unicon3r_cli.people.motion.cues import Pointmap
 from unicon3r_cli.world.alignment import Alignment
-from unicon3r_cli.world.cues import Pointmap
-from unicon3r_cli.world.floors import floor_cells, nearest_level
+from unicon3r_cli.world.floors import floor_cells
 from unicon3r_cli.world.ground import Ground
 
 

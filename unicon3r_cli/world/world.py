@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unicon3r_cli.body.fit import Fitter
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.evidence import UNKNOWN_UP, Estimate, Evidence, Keyframe, Revision
+from unicon3r_cli.core.evidence import UNKNOWN_UP, Estimate, Evidence, Keyframe, Revision
+from unicon3r_cli.people.motion.fit import Fitter
+from unicon3r_cli.people.motion.samples import Sample
+from unicon3r_cli.people.motion.shapes import Shape
+from unicon3r_cli.people.motion.state import PersonState
+from unicon3r_cli.people.motion.track import Track
 from unicon3r_cli.world.alignment import Alignment, find_footing, head_excess
 from unicon3r_cli.world.fusion import Fusion
 from unicon3r_cli.world.given import MetricGround, as_given
 from unicon3r_cli.world.ground import Footprint, Ground
-from unicon3r_cli.world.samples import Sample
-from unicon3r_cli.world.shapes import Shape
-from unicon3r_cli.world.states import FrameState, PersonState
+from unicon3r_cli.world.states import FrameState
 from unicon3r_cli.world.surface import Surface
-from unicon3r_cli.world.track import Track
 
 if TYPE_CHECKING:
-    from unicon3r_cli.models.motion.model import MotionModel
+    from unicon3r_cli.people.motion.model import MotionModel
 
 LOOKAHEAD = 0.5
 """A frame's result uses no frame more than this many seconds after it."""
@@ -134,9 +135,11 @@ class World:
             track: guess
             for person, track in self.tracks.items()
             if not self._is_blip(track.sampler.samples)
-            and (guess := track.guess(evidence, ground.size(person), ground.doubt(person), surface))
+            and (guess := track.guess(evidence, ground.size(person), ground.size_sigma(person), surface))
         }
-        asked = {track: (g.question.cues, track.corrections.carried) for track, g in guesses.items() if g.question}
+        asked = {
+            track: (g.decoder_input.cues, track.corrections.carried) for track, g in guesses.items() if g.decoder_input
+        }
         answers = dict(zip(asked, self.motion(list(asked.values())))) if self.motion and asked else {}
         for track, guess in guesses.items():
             state, vertices = track.place(evidence, guess, answers.get(track), surface)

@@ -5,13 +5,22 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from unicon3r_cli.evidence import Evidence, Keyframe
-from unicon3r_cli.geometry import Array, invert, nearest_rotation, project, rays, resize_intrinsics, rigid, transform
-from unicon3r_cli.imaging import resize_like
-from unicon3r_cli.models.compact import flow, parallax
-from unicon3r_cli.models.compact.bundle import adjust
-from unicon3r_cli.models.compact.lens import STILL, Lens
-from unicon3r_cli.models.compact.nodes import Node
+from unicon3r_cli.camera import flow, parallax
+from unicon3r_cli.camera.bundle import adjust
+from unicon3r_cli.camera.lens import STILL, Lens
+from unicon3r_cli.camera.nodes import Node
+from unicon3r_cli.core.evidence import Evidence, Keyframe
+from unicon3r_cli.core.geometry import (
+    Array,
+    invert,
+    nearest_rotation,
+    project,
+    rays,
+    resize_intrinsics,
+    rigid,
+    transform,
+)
+from unicon3r_cli.core.imaging import resize_like
 
 NEIGHBOURS, LOOPS, ROUNDS = (-1, 1, -2, 3), 3, 2
 """The keyframes that each is matched with: those this many steps away, and this many others that see the same place."""

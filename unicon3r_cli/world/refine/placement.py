@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.sparse.linalg import spsolve
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.geometry import Array, unit
+from unicon3r_cli.core.geometry import Array, unit
 from unicon3r_cli.result import Result
 
 ACROSS_SIGMA, RANGE_SIGMA, HEIGHT_SIGMA = 0.04, 0.04, 0.002

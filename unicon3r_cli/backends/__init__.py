@@ -1,0 +1,1 @@
+"""The models that turn frames into evidence, and their downloads."""

@@ -1,0 +1,1 @@
+"""Our own models, wired from the camera, the scene and the people."""

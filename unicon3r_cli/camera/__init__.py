@@ -1,0 +1,1 @@
+"""Feature tracks, odometry and its adjustment, and the lens."""

@@ -1,0 +1,1 @@
+"""Geometry, network layers, devices, errors, files and the records that the stages exchange."""

@@ -1,0 +1,84 @@
+"""What a user can tell a reconstruction, checked before any work starts."""
+
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Literal, TypedDict, get_args
+
+from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.focal import Focal, parse_focal
+
+ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
+NamedFormat = Literal["amass", "colmap", "nerfstudio"]
+Precision = Literal["fp32", "bf16"]
+
+
+def is_human3r(model: str) -> bool:
+    return model.startswith("human3r")
+
+
+class Setup(TypedDict, total=False):
+    """Which models run, and where. These are the command's options of the same names."""
+
+    device: str
+    weights_dir: str | PathLike[str] | None
+    model: ModelName
+    checkpoint: str | PathLike[str] | None
+    body: str | PathLike[str] | None
+    precision: Precision | None
+    contact: bool
+
+
+@dataclass(frozen=True)
+class Export:
+    format: NamedFormat | None = None
+    surface: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *get_args(NamedFormat)):
+            raise UsageError(f"{self.format!r} is not one of {', '.join(get_args(NamedFormat))}")
+
+
+@dataclass(frozen=True)
+class Options:
+    focal: Focal | None = None
+    heights: Mapping[int | None, float] = field(default_factory=dict)
+    """Statures in metres by person, or under None for the most prominent one."""
+    start: float = 0.0
+    end: float | None = None
+    fps: float | None = None
+    vertices: bool = False
+    refine: bool = False
+
+    def __post_init__(self) -> None:
+        self._make_plain()
+        for height in self.heights.values():
+            if not 0.5 <= height <= 2.6:
+                raise UsageError(f"a height is in metres, from 0.5 to 2.6, not {height:g}")
+        if not 0 <= self.start < math.inf or not (self.end is None or self.start < self.end < math.inf):
+            raise UsageError("start and end are seconds into the clip, with the end after the start")
+        if self.fps is not None and not 0 < self.fps < math.inf:
+            raise UsageError(f"the frame rate must be above zero, not {self.fps:g}")
+
+    def _make_plain(self) -> None:
+        """The options are stored with the result as JSON, which cannot hold NumPy's scalars."""
+        try:
+            heights = {
+                None if person is None else operator.index(person): float(height)
+                for person, height in self.heights.items()
+            }
+            plain = {
+                "heights": heights,
+                "start": float(self.start),
+                "end": None if self.end is None else float(self.end),
+                "fps": None if self.fps is None else float(self.fps),
+                "vertices": bool(self.vertices),
+                "refine": bool(self.refine),
+            }
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"start, end, fps and heights are numbers, and ids are whole: {error}") from error
+        plain["focal"] = None if self.focal is None else parse_focal(self.focal)
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)

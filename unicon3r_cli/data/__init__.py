@@ -1,0 +1,1 @@
+"""Rendered scenes, people and motion, and the readers of public data sets."""

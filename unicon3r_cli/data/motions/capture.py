@@ -1,0 +1,110 @@
+"""Make a take of captured motion: a new body, its feet planted, and something under whatever rests above the floor."""
+
+import numpy as np
+from scipy.ndimage import binary_closing, binary_opening, find_objects, gaussian_filter1d, label
+
+from unicon3r_cli.body.model import default_body, forward_kinematics
+from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, OTHER_JOINT, SIDES
+from unicon3r_cli.core.geometry import Array, nearest_rotation, rotation_between, unit
+from unicon3r_cli.data.motions.clips import Clip
+from unicon3r_cli.data.motions.supports import on_platform, support
+from unicon3r_cli.data.motions.take import FPS, MIRROR, Block, Motion, Take, X, Y, random_shape, turn
+
+RESTING_SPEED, NEAR_FLOOR = 0.3, 0.07
+
+
+def _speeds(points: Array, fps: float) -> Array:
+    return np.linalg.norm(np.gradient(points, axis=0), axis=-1) * fps
+
+
+def resampled(clip: Clip, seconds: float, rng: np.random.Generator) -> tuple[Array, Array, float]:
+    """Some of a clip, at another pace, with its standing feet level and its toes bent. Also its floor's height."""
+    rest, step = default_body().joint_template, max(round(clip.fps / FPS), 1)
+    R, joints = forward_kinematics(rest, clip.rotations[::step])
+    joints += clip.pelvis[::step, None] - rest[0]
+    floor = float(np.percentile(joints[..., 1].min(1), 10)) - 0.025
+
+    step_frames = clip.fps / FPS * rng.uniform(0.85, 1.15)
+    places = np.arange(
+        rng.uniform(0, max(len(clip.pelvis) - seconds * FPS * step_frames, 0)), len(clip.pelvis) - 1, step_frames
+    )
+    before, share = (x[: round(seconds * FPS)] for x in np.divmod(places, 1))
+    before = before.astype(int)
+    rotations = nearest_rotation(
+        clip.rotations[before] + share[:, None, None, None] * np.diff(clip.rotations, axis=0)[before]
+    )
+    for ankle, ball in ((JOINT[f"{side}_ankle"], JOINT[f"{side}_foot"]) for side in SIDES):
+        standing = (_speeds(joints[:, ankle], clip.fps / step) < 0.15) & (R[:, ankle, 1, 1] > 0.85)
+        if standing.sum() > 3:
+            rotations[:, ankle] @= rotation_between(Y, unit(np.median(R[standing, ankle, 1], 0)))
+        pitch = -np.arcsin(forward_kinematics(rest, rotations)[0][:, ankle, 1, 2].clip(-1, 1))
+        low = np.exp(-(((joints[before // step, ball, 1] - floor) / 0.12) ** 4))
+        rotations[:, ball] = turn(X, -pitch.clip(0, 0.95) * low)
+    return rotations, clip.pelvis[before] + share[:, None] * np.diff(clip.pelvis, axis=0)[before], floor
+
+
+def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) -> Take | None:
+    """None if the motion is too short, or hangs in the air with no support that we can find."""
+    if len(clip.pelvis) < 0.8 * clip.fps:
+        return None
+    body, shape = default_body(), random_shape(rng)
+    rotations, pelvis, floor = resampled(clip, seconds, rng)
+    if rng.random() < 0.5:
+        rotations, pelvis = rotations[:, OTHER_JOINT[:BODY_JOINTS]] * MIRROR[:3, :3], pelvis * [-1, 1, 1]
+    growth = body.rest_joints(shape)[1, 1] / body.joint_template[1, 1]
+    motion = Motion.of(rotations, growth * (pelvis - [pelvis[:, 0].mean(), floor, pelvis[:, 2].mean()]), shape)
+
+    # A part rests while its lowest point does. The floor is wherever the lowest resting part is.
+    parts, frames = [body.part(name) for name in body.part_names], np.arange(len(rotations))
+    lowest = np.stack([part[motion.vertices[:, part, 1].argmin(1)] for part in parts], 1)
+    points, around = motion.vertices[frames[:, None], lowest], (frames + np.c_[[-1, 1]]).clip(0, frames[-1])
+    speeds = FPS * np.linalg.norm(motion.vertices[around[..., None], lowest] - points, axis=-1).min(0)
+    bottom = np.where(speeds < RESTING_SPEED, points[..., 1], np.inf).min(1)
+    if (grounded := bottom < 0.13).any():
+        drops = gaussian_filter1d(np.interp(frames, frames[grounded], bottom[grounded]), 2)
+        motion, points = motion.moved(-np.outer(drops, Y)), points - np.outer(drops, Y)[:, None]
+    on_floor = (points[..., 1] < NEAR_FLOOR * np.exp(-speeds / 1.5)) & (speeds < 2 * RESTING_SPEED)
+
+    raised = _raised(motion, points, speeds, on_floor)
+    contact = np.zeros(motion.vertices.shape[:2])
+    for index, part in enumerate(parts):
+        low = motion.vertices[:, part, 1] < points[:, index, 1, None] + 0.03
+        contact[:, part] = low & (on_floor | raised)[:, index, None]
+    motion = motion.held(contact)
+    blocks: list[Block] = []
+    for index, part in enumerate(parts):
+        for (span,) in find_objects(label(raised[:, index])[0]):
+            if np.median(Take(name, motion, blocks).distance(motion.vertices[span][:, part]).min(1)) > 0.04:
+                blocks += support(motion, frames[span], part, "under", rng)
+    if rng.random() < 0.08:
+        motion, blocks = on_platform(motion, blocks, rng)
+    take = Take(name, motion, blocks)
+    unsupported = _needs_support(motion, motion.vertices[:, ::3], take.contact[:, ::3], 0.3) | ~take.contact.any(1)
+    return None if binary_opening(unsupported, np.ones(round(0.8 * FPS))).any() else take
+
+
+def _needs_support(motion: Motion, points: Array, touching: Array, margin: float) -> Array:
+    """Whether the body is slow, and its weight lies well outside those of the (T, P, 3) points that touch."""
+    centre = motion.vertices[:, ::10].mean(1) / 2 + motion.joints[:, 0] / 2
+    low, high = np.where(touching[..., None], points, 99).min(1), np.where(touching[..., None], points, -99).max(1)
+    return (np.maximum(low - centre, centre - high)[:, ::2].max(1) > margin) & (_speeds(centre, FPS) < 0.8)
+
+
+def _raised(motion: Motion, points: Array, speeds: Array, on_floor: Array) -> Array:
+    """(T, parts): feet, then the seat, then hands that are still above the floor while the body needs them."""
+    names, raised = default_body().part_names.tolist(), np.zeros_like(on_floor)
+    hip_height = motion.joints[:, 0, 1] - points[:, [names.index(f"{side}_foot") for side in SIDES], 1].min(1)
+    for group, limit, least in (
+        (["left_foot", "right_foot"], 0.2, 4),
+        (["seat"], 0.15, 7),
+        (["left_hand", "right_hand"], 0.07, 7),
+    ):
+        needed = _needs_support(motion, points, on_floor | raised, 0.2)
+        if group == ["seat"]:  # nobody holds a half squat quite still
+            perched = (speeds[:, names.index("seat")] < 0.03) & (hip_height > 0.55) & (hip_height < 0.78)
+            needed = (needed & (hip_height < 0.85)) | perched
+        for index in map(names.index, group):
+            still = binary_closing(np.pad(speeds[:, index] < limit, 2, "edge"), np.ones(3))[2:-2]
+            spans, count = label(binary_opening(still & (points[:, index, 1] > NEAR_FLOOR), np.ones(least)))
+            raised[:, index] = np.isin(spans, [k for k in range(1, count + 1) if needed[spans == k].sum() > least / 2])
+    return raised

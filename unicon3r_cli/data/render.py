@@ -1,0 +1,215 @@
+"""Ray-cast a scene with Embree: a photograph-like picture, and the truth about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from embreex.mesh_construction import TriangleMesh
+from embreex.rtcore_scene import EmbreeScene
+
+from unicon3r_cli.core.geometry import Array, invert, map_rays, project, transform, unit
+from unicon3r_cli.data.film import Film
+from unicon3r_cli.data.sets.stage import GROUND, PERSON, Piece
+from unicon3r_cli.data.sets.textures import Textures
+
+FAR = 1e4
+SUPERSAMPLE = 1.35
+TILE = 3
+"""Random light directions repeat in tiles this wide, so that a box filter as wide leaves no noise."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Per pixel. All but `person_depth` describe the scene without its people."""
+
+    depth: Array
+    """`FAR` on the sky."""
+    normal_cam: Array
+    ground: Array
+    person_depth: Array
+    """`FAR` where nobody is seen."""
+
+    @property
+    def person(self) -> Array:
+        return self.person_depth < FAR
+
+    @property
+    def seen_depth(self) -> Array:
+        """Of the scene with its people."""
+        return np.minimum(self.depth, self.person_depth)
+
+
+class Lighting:
+    """One lamp or the sun, light from all around, and the sky. It stays the same through a video."""
+
+    def __init__(self, room: Array | None, rng: np.random.Generator) -> None:
+        u, self.room = rng.uniform, room
+        if room is None:
+            lamp, softness = unit(np.array([rng.normal(), u(0.4, 1.5), rng.normal()])) * 500, 4.0
+        else:
+            lamp, softness = room * u([-0.35, 0.65, -0.35], [0.35, 0.85, 0.35]), u(0.03, 0.3)
+        self.lamps = (lamp + softness * u(-1.7, 1.7, (TILE**2, 3))).astype(np.float32)
+        self.spread = unit(rng.normal(size=(TILE**2, 3))).astype(np.float32)
+        self.brightest = unit(rng.normal([0, 1, 0], 0.7)).astype(np.float32)
+        self.power, self.roughness, self.haze, self.sky = u(0, 2.5), u(0.01, 0.1), u(200, 2000), u(0.6, 1.3)
+        octaves = ((n, rng.normal(size=(n, n))) for n in (6, 16, 45))
+        noise = sum(cv2.resize(grid, (128, 128), interpolation=cv2.INTER_CUBIC) / n**0.5 for n, grid in octaves)
+        self.clouds = np.asarray(noise * u(0, 1) + u(0, 1.4), np.float32)
+
+    def sky_along(self, directions: Array) -> Array:
+        """Radiance along (rows, columns, 3) directions."""
+        x, y, z = unit(directions).transpose(2, 0, 1)
+        u, v = (64 + 22 * along / (abs(y) + 0.35) for along in (x, z))
+        cloud = (cv2.remap(self.clouds, u, v, cv2.INTER_LINEAR) - y).clip(0, 1)[..., None]
+        return self.sky * (cloud + (1 - cloud) * np.array([0.15, 0.35, 0.85], "f4"))
+
+
+class Caster:
+    def __init__(self, triangles: Array) -> None:
+        self.embree = EmbreeScene()
+        TriangleMesh(self.embree, triangles)
+
+    def __call__(self, origins: Array, directions: Array) -> tuple[Array, Array, Array]:
+        """The face that each ray meets (-1 for none), how many directions away, and the barycentric weights there."""
+        origins, directions = (np.ascontiguousarray(x, np.float32) for x in np.broadcast_arrays(origins, directions))
+        hit = self.embree.run(origins, directions, output=1)
+        face = hit["primID"]
+        u, v = (np.where(face < 0, 0, hit[key]) for key in "uv")
+        return face, np.where(face < 0, FAR, hit["tfar"]), np.stack([1 - u - v, u, v], 1)
+
+
+class Renderer:
+    def __init__(self, pieces: Sequence[Piece], textures: Textures) -> None:
+        self.textures = textures
+        *geometry, materials = zip(*sorted(pieces, key=lambda piece: piece.material.label == PERSON))
+        self.corners, self.normals, self.uv = (np.concatenate(part, dtype=np.float32) for part in geometry)
+        counts = [len(part) for part in geometry[0]]
+
+        def by_face(field: str, dtype: type = np.float32) -> Array:
+            return np.repeat(np.array([getattr(material, field) for material in materials], dtype), counts, 0)
+
+        self.texture, self.label = by_face("texture", int), by_face("label", int)
+        self.colour, self.contrast, self.metres = by_face("colour").clip(0, 1), by_face("contrast"), by_face("metres")
+        self.gloss, self.glow = by_face("gloss"), by_face("glow")
+        self.cast = Caster(self.corners)
+
+    @cached_property
+    def cast_without_people(self) -> Caster:
+        return Caster(self.corners[self.label != PERSON]) if (self.label == PERSON).any() else self.cast
+
+    def _facing_normals(self, face: Array, weights: Array, directions: Array) -> Array:
+        normals = unit(np.einsum("nk,nkc->nc", weights, self.normals.take(face, 0)))
+        return normals * -np.sign(_dot(normals, directions))[:, None]
+
+    def truth(self, K: Array, T_world_cam: Array, width: int, height: int) -> Truth:
+        directions = _directions(K, T_world_cam, width, height)
+        face, depth, weights = self.cast_without_people(T_world_cam[:3, 3], directions)
+        front, front_depth, _ = self.cast(T_world_cam[:3, 3], directions)
+        return Truth(
+            depth.reshape(height, width),
+            (self._facing_normals(face, weights, directions) @ T_world_cam[:3, :3]).reshape(height, width, 3),
+            ((face >= 0) & (self.label[face] == GROUND)).reshape(height, width),
+            np.where((front >= 0) & (self.label[front] == PERSON), front_depth, FAR).reshape(height, width),
+        )
+
+    def picture(
+        self,
+        K: Array,
+        T_world_cam: Array,
+        lighting: Lighting,
+        film: Film,
+        rng: np.random.Generator,
+        T_world_later: Array | None = None,
+    ) -> Array:
+        """uint8 RGB, of the size that `K` is centred in. The camera moves to `T_world_later` during the exposure."""
+        size = round(2 * K[0, 2]), round(2 * K[1, 2])
+        w, h = (round(side * SUPERSAMPLE) for side in size)
+        eye, directions = T_world_cam[:3, 3].astype(np.float32), _directions(K, T_world_cam, w, h)
+        face, depth, weights = self.cast(eye, directions)
+        normals = self._facing_normals(face, weights, directions)
+        pixel_metres = depth / float(K[0, 0] * SUPERSAMPLE) / np.sqrt(abs(_dot(normals, directions)) + 0.01)
+        albedo = self._albedo(face, weights, pixel_metres, (h, w))
+
+        # Light varies slowly, so it is traced for a quarter of the pixels.
+        few = np.arange(w * h).reshape(h, w)[::2, ::2]
+        at = few.ravel()
+        points = eye + directions[at] * depth[at, None] * 0.999 + 0.003 * normals[at]
+        slot = at // w // 2 % TILE * TILE + at % w // 2 % TILE
+        lights = self._light(points, normals[at], unit(directions[at]), self.gloss[face[at]], slot, lighting)
+        diffuse, mirrored = (
+            cv2.resize(cv2.blur(x.reshape(*few.shape, 3), (TILE, TILE)), (w, h)).reshape(-1, 3) for x in lights
+        )
+        radiance = (albedo * albedo * (diffuse + self.glow.take(face)[:, None]) + mirrored).reshape(h, w, 3)
+        metered = radiance[::7, ::7, 1]
+        radiance /= 0.5 * metered.mean() + 0.45 * np.percentile(metered, 80) + 1e-4
+        if lighting.room is None:
+            sky = cv2.resize(lighting.sky_along(directions[at].reshape(*few.shape, 3)), (w, h)) / film.exposure
+            radiance += (1 - np.exp(-depth / lighting.haze)).reshape(h, w, 1) * (sky - radiance)
+        flow = None
+        if T_world_later is not None:
+            then, now = (project(K, transform(invert(T), points)) for T in (T_world_later, T_world_cam))
+            flow = cv2.resize((then - now).clip(-30, 30).reshape(*few.shape, 2).astype(np.float32), size)
+        return film.develop(cv2.resize(radiance, size, interpolation=cv2.INTER_AREA), flow, rng)
+
+    def sketch(self, K: Array, T_world_cam: Array, lighting: Lighting, backdrop: Array, box: Array) -> Array:
+        """The backdrop's radiance with the people in a box of pixels over it, lit by the lamp and with no bounce."""
+        (left, top), (right, bottom) = box.clip(0, backdrop.shape[1::-1]).astype(int)
+        at = np.arange(backdrop[..., 0].size).reshape(backdrop.shape[:2])[top:bottom, left:right].ravel()
+        eye, directions = T_world_cam[:3, 3], _directions(K, T_world_cam, *backdrop.shape[1::-1])[at]
+        face, depth, weights = self.cast(eye, directions)
+        if not (shown := (face >= 0) & (self.label[face] == PERSON)).any():
+            return backdrop
+        at, directions, face, depth, weights = (x[shown] for x in (at, directions, face, depth, weights))
+        normals = self._facing_normals(face, weights, directions)
+        points = eye + directions * depth[:, None] + 0.003 * normals
+        to_lamp = lighting.lamps[0] - points
+        direct = lighting.power * _dot(normals, unit(to_lamp)).clip(0) * (self.cast(points, to_lamp)[1] > 1)
+        light = (0.75 + 0.3 * normals @ lighting.brightest + direct) / (0.3 + 0.15 * lighting.power)
+        radiance = backdrop.copy()
+        albedo = self._albedo(face, weights, depth / K[0, 0], (1, len(at)))
+        radiance.reshape(-1, 3)[at] = albedo * albedo * light[:, None]
+        return cv2.GaussianBlur(radiance, (3, 3), 0.5)
+
+    def _albedo(self, face: Array, weights: Array, pixel_metres: Array, shape: tuple[int, int]) -> Array:
+        uv, texture = np.einsum("nk,nkc->nc", weights, self.uv.take(face, 0)), self.texture.take(face)
+        repeats = pixel_metres / self.metres.take(face)
+        texels = self.textures.sample(texture.reshape(shape), uv.reshape(*shape, 2), repeats.reshape(shape))
+        detail = texels.reshape(-1, 3) - self.textures.means.take(texture, 0)
+        return (self.colour.take(face, 0) + self.contrast.take(face)[:, None] * detail).clip(0.02, 1)
+
+    def _light(
+        self, points: Array, normals: Array, view: Array, gloss: Array, slot: Array, lighting: Lighting
+    ) -> tuple[Array, Array]:
+        """Diffuse light, with shadow and one bounce; and what glossy surfaces mirror."""
+        room, to_lamp = lighting.room, lighting.lamps[slot] - points
+        distance = np.linalg.norm(to_lamp, axis=1)
+        direct = lighting.power * _dot(normals, to_lamp).clip(0) / distance * (self.cast(points, to_lamp)[1] > 1)
+        if room is not None:
+            direct *= 1.5 / (1 + (distance / room.max() * 2) ** 2)
+
+        ambient, spread = np.zeros_like(points), lighting.spread[slot]
+        for sign in (-0.99, 0.99):
+            face, far, _ = self.cast(points, unit(normals + sign * spread))
+            enclosed = np.exp(-far / (3 if room is None else 0.7))[:, None]
+            ambient += (1 - enclosed * (1 - 0.35 * self.colour[face])) / 2
+        ambient *= 0.75 + 0.3 * normals @ lighting.brightest[:, None]
+
+        shiny, mirrored = np.flatnonzero(gloss), np.zeros_like(points)
+        cosine = -_dot(view[shiny], normals[shiny])[:, None]
+        bounced = unit(view[shiny] + 2 * cosine * normals[shiny] + lighting.roughness * spread[shiny])
+        face = self.cast(points[shiny], bounced)[0]
+        seen = np.where(face[:, None] < 0, 1, self.colour[face] ** 2 * (1 + 2 * self.glow[face, None]))
+        highlight = _dot(bounced, unit(to_lamp[shiny])).clip(0) ** 40 * direct[shiny] * 3
+        mirrored[shiny] = gloss[shiny, None] * (0.12 + (1 - cosine) ** 3) * (seen + highlight[:, None])
+        return ambient + direct[:, None] * np.array([1, 0.95, 0.85], "f4"), mirrored
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("nc,nc->n", a, b)
+
+
+def _directions(K: Array, T_world_cam: Array, width: int, height: int) -> Array:
+    directions_cam = map_rays(K, width, height).reshape(-1, 3)
+    return (directions_cam @ T_world_cam[:3, :3].T).astype(np.float32)

@@ -1,1 +1,0 @@
-"""The networks that turn pixels into evidence, and their downloads."""

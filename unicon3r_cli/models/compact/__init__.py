@@ -1,1 +1,0 @@
-"""The default model: person detector, pose prior, scene head and odometry."""

@@ -1,1 +1,0 @@
-"""The contact pathway of the UniCon3R paper, for any host."""

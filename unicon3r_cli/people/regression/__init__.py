@@ -1,0 +1,1 @@
+"""The person network: from a view of somebody to their body."""

@@ -1,0 +1,1 @@
+"""Find people and follow them from frame to frame."""

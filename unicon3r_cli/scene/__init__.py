@@ -1,0 +1,1 @@
+"""From one picture to its depth, its up and its focal length."""
