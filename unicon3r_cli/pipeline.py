@@ -89,8 +89,12 @@ class Pipeline:
             raise UsageError("--checkpoint and --precision are for the Human3R models: name one with --model")
         if checkpoint and not contact:
             raise UsageError("--checkpoint adds the contact pathway, so it cannot go with --no-contact")
-        self.device, self.weights_dir = device, None if weights_dir is None else Path(weights_dir)
-        self.name, self.checkpoint, self.precision, self.contact = model, checkpoint, precision, contact
+        self.device = device
+        self.weights_dir = None if weights_dir is None else Path(weights_dir)
+        self.name = model
+        self.checkpoint = checkpoint
+        self.precision = precision
+        self.contact = contact
         self.body = None if body is None else read_body(Path(body))
 
     @cached_property
@@ -156,11 +160,13 @@ class Pipeline:
             states = States.of(reported(world, seen), len(world.body.template))
             if options.refine and world.camera_moved:
                 # The scene and the ground are built anew. The people stay as the camera saw them.
-                path, world = states.frames["T_odom_cam"], self._world(options, world.shot)
+                path = states.frames["T_odom_cam"]
+                world = self._world(options, world.shot)
                 again = world.follow(revised(list(kept), path, _focal_is_known(options, meta)))
                 states = states.moved(np.array([frame.T_odom_cam for frame in again]))
             shots = _within_budget([*shots, self._result(states, world, options, meta, whole=True)])
-        result, moved = concatenated(shots), any(shot.meta["camera"] == "moving" for shot in shots)
+        result = concatenated(shots)
+        moved = any(shot.meta["camera"] == "moving" for shot in shots)
         result = replace(result, meta=result.meta | meta | {"camera": "moving" if moved else "fixed"})
         if left_out := meta.get("left_out"):
             log.warning("The crowd passed the limit of people, so up to %d of the smallest were left out", left_out)
@@ -194,7 +200,9 @@ class Pipeline:
         return result if self.body is None else dressed(result, self.body, states.rows["shape"], world.as_given)
 
     def _guessed(self, world: World, options: Options, meta: dict[str, Any]) -> dict[str, str]:
-        ground, guessed, metric = world.ground, {}, is_human3r(self.name)
+        ground = world.ground
+        guessed = {}
+        metric = is_human3r(self.name)
         if not _focal_is_known(options, meta):
             source = "pointmap" if metric else "look and lines" + world.camera_moved * ", and the camera's motion"
             guessed["focal"] = f"from the first frame's {source}"

@@ -100,7 +100,8 @@ def _show(report: dict[str, Any]) -> None:
     def cells(columns: list[dict[str, float]], name: str) -> list[str]:
         return [f"{column[name]:.4g}" if name in column else "" for column in columns]
 
-    clips, names = report["clips"], [name for name in BY_CLIP if name in report["all"]]
+    clips = report["clips"]
+    names = [name for name in BY_CLIP if name in report["all"]]
     labels = [f"{clip['name']} {clip.get('motion', '')}".strip() for clip in clips]
     headings = ["Found" if name == "recall" else MEASURES[name] for name in names]
     show_table("By clip", ["Clip", *headings], zip(labels, *(cells(clips, name) for name in names)))

@@ -45,7 +45,8 @@ def contact(
 
     for image in images:
         check_photo(image)
-    jobs, failures = batch.plan(images, out or [], Options(focal), Export(), body), 0
+    jobs = batch.plan(images, out or [], Options(focal), Export(), body)
+    failures = 0
     pipeline = Pipeline(device, weights_dir, model, checkpoint, body, precision)
     for job in jobs:
         try:
@@ -58,7 +59,8 @@ def contact(
             say(f"error: {error}", "red")
             failures += 1
             continue
-        name, people = str(job.source), _people(result)
+        name = str(job.source)
+        people = _people(result)
         if as_json:
             typer.echo(json.dumps({"image": name, "people": people}))
         elif people:

@@ -70,7 +70,8 @@ def reconstruct(
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):
         raise UsageError("--ray works on files, so it cannot go with --json or standard input")
-    waiting, failures = [job for job in jobs if not (skip_done and job.is_done())], 0
+    waiting = [job for job in jobs if not (skip_done and job.is_done())]
+    failures = 0
     if len(waiting) < len(jobs):
         say(f"{len(jobs) - len(waiting)} of {len(jobs)} are done already")
     stdout = sys.stdout  # `on_ray` turns it aside

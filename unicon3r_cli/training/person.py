@@ -26,8 +26,9 @@ from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, op
 from unicon3r_cli.training.person_batches import Augmenter, Crops, Landmarker, Pool
 from unicon3r_cli.training.person_loss import losses
 
-POSES, ACTS = 60_000, 300
-TRAINING, VALIDATION = 0, 1
+POSES = 60_000
+ACTS = 300
+TRAINING, VALIDATION = range(2)
 """Streams of seeds."""
 HELD_OUT_LOTS = 16
 """A lot is the new crops of one step."""

@@ -18,9 +18,13 @@ from unicon3r_cli.people.tracking.tflite import TorchRunner
 Crops = tuple[Example[Tensor], Float[Tensor, "batch 33 6"]]
 """With the tracker's landmarks."""
 UNTOLD_SHARE = 0.25
-"""Of views, for each of the landmarks, up and the lens: the network must do without them too."""
-UP_SIGMA, REACH_SIGMA, LANDMARK_SIGMA = 0.035, 0.15, 0.006
-"""Errors put on what it is told: in radians, as a share, and in the view's unit."""
+"""Of views that come without up, and without the lens. Twice as many come without landmarks."""
+UP_SIGMA = 0.035
+"""Radians of error put on the up that it is told."""
+REACH_SIGMA = 0.15
+"""The same for the lens, as a share."""
+LANDMARK_SIGMA = 0.006
+"""The same for the landmarks, in the view's unit."""
 COVERED_SHARE = 0.25
 
 

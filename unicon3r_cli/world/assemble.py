@@ -16,15 +16,22 @@ from unicon3r_cli.world.world import World
 
 def assemble(states: States, world: World, meta: dict[str, Any], with_scene: bool = True) -> Result:
     """The result takes over the states' arrays."""
-    body, ground, frames, rows = world.body, world.ground, states.frames, states.rows
-    T_odom_cam, frame_of_row = frames["T_odom_cam"], rows["frame"]
+    body = world.body
+    ground = world.ground
+    frames = states.frames
+    rows = states.rows
+    T_odom_cam = frames["T_odom_cam"]
+    frame_of_row = rows["frame"]
 
     # Early frames get the settled size. A fit is scaled about the camera, so that it looks the same from there.
-    cameras, sizes = T_odom_cam[frame_of_row, :3, 3], np.array([*map(ground.size, rows["person"].tolist())])
-    growth, pivots = (sizes / rows["size"])[:, None], rows["pivot"]
+    cameras = T_odom_cam[frame_of_row, :3, 3]
+    sizes = np.array([*map(ground.size, rows["person"].tolist())])
+    growth = (sizes / rows["size"])[:, None]
+    pivots = rows["pivot"]
     to_body = pivots + growth * (np.array([rows[name] for name in ("pelvis", "sole", "base")]) - pivots) - cameras
     # It does too when stretched along the camera's axis to suit the last focal length.
-    latest, axes = world.latest, T_odom_cam[frame_of_row, :3, 2]
+    latest = world.latest
+    axes = T_odom_cam[frame_of_row, :3, 2]
     zoom = latest.first_focal / frames["first_focal"][frame_of_row]
     to_body += axes * ((zoom - 1) * (to_body[0] * axes).sum(1))[:, None]
     bases = cameras + to_body[2]
@@ -44,7 +51,8 @@ def assemble(states: States, world: World, meta: dict[str, Any], with_scene: boo
     joints = np.empty_like(pose)
     for some in chunks(len(pose)):
         joints[some] = body.joints(pose[some], translation[some], shape[some])
-    contact, patches = rows["contact"], np.zeros(0, PATCH)
+    contact = rows["contact"]
+    patches = np.zeros(0, PATCH)
     if with_scene:
         patches = world.fusion.levelled(ground)
     linear = (world_from_odom.scale * world_from_odom.rotation).astype(np.float32)

@@ -34,16 +34,22 @@ LOOKAHEAD = 0.5
 class World:
     def __init__(self, body: Body, motion: "MotionModel | None", ground: Ground, shot: int) -> None:
         self.shot = shot
-        self.body, self.motion, self.fitter = body, motion, Fitter(body, default_postures())
-        self.ground, self.fusion = ground, Fusion()
-        self.alignment, self.seat = Alignment(self.ground), body.part("seat")
+        self.body = body
+        self.motion = motion
+        self.fitter = Fitter(body, default_postures())
+        self.ground = ground
+        self.fusion = Fusion()
+        self.alignment = Alignment(self.ground)
+        self.seat = body.part("seat")
         self.as_given = motion is None and isinstance(ground, MetricGround)
         self.tracks: dict[int, Track] = {}
         self.shapes: dict[int, Shape] = {}
         """They outlast the tracks, since people come back."""
         self.pending: deque[Evidence] = deque()
         self.surface: Surface | None = None
-        self.solved_at, self.news, self.camera_moved = -math.inf, False, False
+        self.solved_at = -math.inf
+        self.news = False
+        self.camera_moved = False
 
     def follow(self, stream: Iterable[Evidence]) -> Iterator[FrameState]:
         """Each frame, before any evidence that it may not wait for. After the last, the scene is complete."""
@@ -74,7 +80,8 @@ class World:
                 decoded = self.motion is not None
                 self.tracks[sighting.person] = Track(sighting.person, self.body, self.fitter, shape, decoded)
                 self.solved_at = -math.inf
-            sampler, size = self.tracks[sighting.person].sampler, self.ground.size(sighting.person)
+            sampler = self.tracks[sighting.person].sampler
+            size = self.ground.size(sighting.person)
             sample = sampler.add(
                 sighting, evidence.time, evidence.K, evidence.T_odom_cam, self.ground.up, size, evidence.magnification
             )
@@ -94,7 +101,10 @@ class World:
 
     def _measure(self, person: int, sample: Sample, evidence: Evidence) -> None:
         """Tell the ground how large the scene says this person is, and where they stand."""
-        keyframe, view, up, size = evidence.keyframe, evidence.keyframe.view, self.ground.up, self.ground.size(person)
+        keyframe = evidence.keyframe
+        view = evidence.keyframe.view
+        up = self.ground.up
+        size = self.ground.size(person)
         glimpse = head_excess(keyframe, sample.camera + sample.to_vertices, 1) if evidence.is_keyframe else None
         self.ground.add_sighting(person, sample.seconds / float(np.linalg.norm(sample.to_joints[0])), glimpse)
         self.news = True
@@ -105,20 +115,20 @@ class World:
         if ratio > 0 and sample.resting > 0.02:
             heights = (sample.to_vertices - sample.to_sole) @ up
             lean = sample.to_vertices.mean(0) - sample.to_vertices[heights < 0.08].mean(0)
-            on_ground, seconds = (
-                self.ground.on_floor[cells].item(),
-                sample.seconds * sample.resting * sample.confidence[:BODY_JOINTS].mean() ** 2,
-            )
+            on_ground = self.ground.on_floor[cells].item()
+            seconds = sample.seconds * sample.resting * sample.confidence[:BODY_JOINTS].mean() ** 2
             self.ground.add_footprint(
                 person, Footprint(sample.camera, sample.to_sole, lean, math.log(size * ratio), on_ground, seconds)
             )
 
     def _finish_before(self, time: float) -> Iterator[FrameState]:
         while self.pending and self.pending[0].time < time:
-            evidence, ground = self.pending.popleft(), self.ground
+            evidence = self.pending.popleft()
+            ground = self.ground
             if self.news and evidence.time - self.solved_at >= (0.2 if ground.settling else 1.0):
                 ground.solve()
-                self.solved_at, self.news = evidence.time, False
+                self.solved_at = evidence.time
+                self.news = False
             surface = self._surface_of(evidence.keyframe)
             self.tracks = {p: t for p, t in self.tracks.items() if t.sampler.samples[-1].time >= evidence.time}
             people = sorted(self._people(evidence, surface), key=lambda state: state.person)

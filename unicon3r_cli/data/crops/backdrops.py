@@ -12,7 +12,8 @@ from unicon3r_cli.data.crops.records import Camera
 from unicon3r_cli.data.sets.textures import ACROSS, BLURS, SIDE, TILE, Textures, colour
 from unicon3r_cli.media.photos import image_files, read_image
 
-WIDTH, HEIGHT = 1536, 768
+WIDTH = 1536
+HEIGHT = 768
 COLLAGES = 48
 MOST_PANORAMAS = 200
 
@@ -33,7 +34,8 @@ class Backdrops:
         up = camera.R_world_cam[1]
         roll = np.arctan2(up[0], -up[1])
         span = dice.scale(220, 620)
-        cosine, sine = np.cos(roll), np.sin(roll)
+        cosine = np.cos(roll)
+        sine = np.sin(roll)
         linear = (
             span / side * np.diag([dice.pick([-1, 1]) * dice.scale(0.8, 1.25), 1]) @ [[cosine, sine], [-sine, cosine]]
         )

@@ -40,7 +40,8 @@ FINGERS = np.array([[j for j in range(25, 55) if JOINT_NAMES[j].startswith(side)
 _JITTER_BY_PART = {"neck": 0.1, "head": 0.15, "collar": 0.06, "wrist": 0.22, "ankle": 0.08, "knee": 0.02}
 JITTER = np.array([[_JITTER_BY_PART.get(name.rpartition("_")[2], 0.04)] for name in JOINT_NAMES[:BODY_JOINTS]])
 """Standard deviations in radians."""
-TRUNK_RADIUS, LEG_RADIUS = 0.115, 0.085
+TRUNK_RADIUS = 0.115
+LEG_RADIUS = 0.085
 """Metres: a limb this near the middle of the trunk, or of the other leg, would be inside it."""
 
 

@@ -160,7 +160,8 @@ class Props:
     def _rail(self) -> list[Solid]:
         dice = self.dice
         grips = [self._palm(side) for side in (SIDES if dice.chance(0.65) else [dice.pick(SIDES)])]
-        (first, R), (last, _) = grips[0], grips[-1]
+        (first, R) = grips[0]
+        (last, _) = grips[-1]
         axis = unit(last - first) if len(grips) == 2 else R[:, 2]
         away = -R[:, 1] * self._miss()
         ends = first + away - axis * dice.between(0.1, 1.2), last + away + axis * dice.between(0.1, 1.2)

@@ -10,7 +10,9 @@ compiled = njit(cache=True, fastmath=True, error_model="numpy")
 inlined = njit(fastmath=True, error_model="numpy", inline="always")
 Vector = tuple[float, float, float]
 
-SHOULDER_X, ARMPIT_Y, NECK_X = 0.15, 1.2, 0.085
+SHOULDER_X = 0.15
+ARMPIT_Y = 1.2
+NECK_X = 0.085
 """Metres in the T-pose: where an arm begins, and half the width of the neck."""
 NARROW = 6
 """Pixels. A wider triangle is worth clipping row by row."""
@@ -35,7 +37,9 @@ def skinned(rest: Array, joints: Array, weights: Array, T_world_joint: Array) ->
 def vertex_normals(vertices: Array, faces: Array) -> Array:
     normals = np.zeros_like(vertices)
     for f in range(len(faces)):
-        i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
+        i = faces[f, 0]
+        j = faces[f, 1]
+        k = faces[f, 2]
         for a in range(3):
             b = (a + 1) % 3
             c = (a + 2) % 3
@@ -62,7 +66,9 @@ def faces_with_any(faces: Array, chosen: Array) -> Array:
 @inlined
 def blended(values: Array, faces: Array, f: int, b: float, c: float) -> Vector:
     """Of (V, 3) values, at the point of a face whose second and third corners weigh `b` and `c`."""
-    i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
+    i = faces[f, 0]
+    j = faces[f, 1]
+    k = faces[f, 2]
     a = 1 - b - c
     x = a * values[i, 0] + b * values[j, 0] + c * values[k, 0]
     y = a * values[i, 1] + b * values[j, 1] + c * values[k, 1]
@@ -110,12 +116,17 @@ def rasterise(
     screen: Array, mesh: Mesh, layers: Array, materials: Array, atlas: Array, side: int, perspective: bool
 ) -> tuple[Array, Array, Array]:
     """Each pixel's nearness, face, and two corner weights. `screen` is (V, 3): x, y and a nearness above zero."""
-    faces, rest, uv, face_layer = mesh.faces, mesh.rest, mesh.uv, mesh.layer
+    faces = mesh.faces
+    rest = mesh.rest
+    uv = mesh.uv
+    face_layer = mesh.layer
     nearness = np.zeros((side, side), np.float32)
     face_at = np.full((side, side), NONE, np.int32)
     weights = np.empty((side, side, 2), np.float32)
     for f in range(len(faces)):
-        i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
+        i = faces[f, 0]
+        j = faces[f, 1]
+        k = faces[f, 2]
         xs = screen[i, 0], screen[j, 0], screen[k, 0]
         ys = screen[i, 1], screen[j, 1], screen[k, 1]
         left = max(np.ceil(min(xs)), 0.0)
@@ -133,7 +144,8 @@ def rasterise(
         for y in range(int(top), int(bottom) + 1):
             b_start = (xs[0] - xs[2]) * (y - ys[0]) / area - b_slope * xs[0]
             c_start = (xs[1] - xs[0]) * (y - ys[0]) / area - c_slope * xs[0]
-            first, last = left, right
+            first = left
+            last = right
             if right - left > NARROW:
                 first, last = _clipped(first, last, b_start, b_slope)
                 first, last = _clipped(first, last, c_start, c_slope)

@@ -11,7 +11,8 @@ from unicon3r_cli.data.sets.textures import ACROSS, BLURS, SIDE, TILE
 
 TAPS = np.random.default_rng(0).uniform(-1, 1, (64, 2)).astype(np.float32)
 """Scattered offsets. Neighbouring pixels use different ones, and shrinking the picture averages them."""
-CREVICE, OVERHANG = 0.07, 0.3
+CREVICE = 0.07
+OVERHANG = 0.3
 """Metres: a surface is shaded by what lies this near across the picture, and at most this far in front."""
 FOLD_REPEATS = 1.6
 LEVELS = len(BLURS)
@@ -58,8 +59,10 @@ def _texel(image: Array, row: int, column: int) -> Vector:
 
 @inlined
 def _bilinear(image: Array, x: float, y: float) -> Vector:
-    row, column = int(y), int(x)
-    down, across = y - row, x - column
+    row = int(y)
+    column = int(x)
+    down = y - row
+    across = x - column
     colour = _scaled(_texel(image, row, column), (1 - down) * (1 - across))
     colour = _plus(colour, (1 - down) * across, _texel(image, row, column + 1))
     colour = _plus(colour, down * (1 - across), _texel(image, row + 1, column))
@@ -121,15 +124,24 @@ def shade(
 ) -> None:
     """Paint over a backdrop, and clear the faces in `seen` that the floor hides. The floor is the first material."""
     nearness, face_at, weights = seen
-    normals, rests, faces, uv, face_layer = mesh.normals, mesh.rest, mesh.faces, mesh.uv, mesh.layer
+    normals = mesh.normals
+    rests = mesh.rest
+    faces = mesh.faces
+    uv = mesh.uv
+    face_layer = mesh.layer
     atlas, patterns, folds = maps
     A_sun, sun_map, sun_softness = light.sun_shadow
     A_sky, sky_map, sky_softness = light.sky_shadow
-    sun, lamp, eye = _vector(light.sun), _vector(light.lamp), _vector(camera.eye)
-    sun_colour, lamp_colour = _vector(light.sun_colour), _vector(light.lamp_colour)
+    sun = _vector(light.sun)
+    lamp = _vector(light.lamp)
+    eye = _vector(camera.eye)
+    sun_colour = _vector(light.sun_colour)
+    lamp_colour = _vector(light.lamp_colour)
     sky_colour = _vector(light.sky_colour)
     R = camera.R_world_cam
-    right, down, forward = _vector(R[:, 0]), _vector(R[:, 1]), _vector(R[:, 2])
+    right = _vector(R[:, 0])
+    down = _vector(R[:, 1])
+    forward = _vector(R[:, 2])
     side = len(image)
     step = 2 * camera.reach / side
     for y in range(side):
@@ -155,7 +167,8 @@ def shade(
                     colour = _patterned(_vector(floor.colour), patterns, floor, point[0], point[2], width)
             else:
                 depth = 1 / nearness[y, x]
-                b, c = weights[y, x, 0], weights[y, x, 1]
+                b = weights[y, x, 0]
+                c = weights[y, x, 1]
                 rest = blended(rests, faces, f, b, c)
                 material = materials[material_at(layers[face_layer[f]], rest)]
                 normal = _unit(blended(normals, faces, f, b, c))
@@ -170,12 +183,14 @@ def shade(
                         colour = colour[0] * own[0], colour[1] * own[1], colour[2] * own[2]
                     else:
                         colour = _scaled(colour, 0.7 + 0.7 * own[1])
-                u, v = rest[0] + 0.6 * rest[2], rest[1]
+                u = rest[0] + 0.6 * rest[2]
+                v = rest[1]
                 if material.strength > 0:
                     colour = _patterned(colour, patterns, material, u, v, depth * step)
                 if material.folds > 0:
                     if abs(rest[0]) > 0.2:  # sleeves wrinkle around the arm
-                        u, v = rest[1] + rest[2], rest[0]
+                        u = rest[1] + rest[2]
+                        v = rest[0]
                     u = FOLD_REPEATS * u + material.repeats
                     v = FOLD_REPEATS * v + 7 * material.repeats
                     span = len(folds) - 1.01

@@ -29,14 +29,18 @@ from unicon3r_cli.data.motions.take import Y, Z, turn
 from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.people.regression.network import CROP_MARGIN
 
-SIDE, MASK_SIDE = 256, 64
+SIDE = 256
+MASK_SIDE = 64
 VIEWS = 3
 """Of each scene. Building one costs about as much as a view of it."""
 TOUCHING = 0.035
 """Metres from the skin, so through a shoe or a sleeve."""
 NEAREST = 0.15
-SHADOW_SIDE, SHADOW_REACH = 192, 1.9
-ALOFT_SHARE, NEIGHBOUR_SHARE, EMPTY_SHARE = 0.22, 0.16, 0.025
+SHADOW_SIDE = 192
+SHADOW_REACH = 1.9
+ALOFT_SHARE = 0.22
+NEIGHBOUR_SHARE = 0.16
+EMPTY_SHARE = 0.025
 HIPS = [KEYPOINT["left_hip"], KEYPOINT["right_hip"]]
 SHOULDERS = [KEYPOINT["left_shoulder"], KEYPOINT["right_shoulder"]]
 

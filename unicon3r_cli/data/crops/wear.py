@@ -10,7 +10,8 @@ from unicon3r_cli.data.crops.dice import Dice
 Picture = UInt8[np.ndarray, "side side 3"]
 Keypoints = Float[np.ndarray, "keypoints 2"]
 """From -1 to 1 across the picture."""
-SIDES, BOTTOM = range(4), 1
+SIDES = range(4)
+BOTTOM = 1
 """Of a frame, in quarter turns from its right."""
 LIMB_ENDS = [KEYPOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("wrist", "ankle")]
 
@@ -56,7 +57,8 @@ def _around(image: Picture, centre: Float[np.ndarray, " 2"], radius: float) -> P
 def _streak(reach: float, dice: Dice) -> Float[np.ndarray, "side side"]:
     middle = int(reach) + 1
     angle = dice.between(0, np.pi)
-    x, y = round(reach * np.cos(angle)), round(reach * np.sin(angle))
+    x = round(reach * np.cos(angle))
+    y = round(reach * np.sin(angle))
     kernel = np.zeros((2 * middle + 1,) * 2, np.float32)
     cv2.line(kernel, (middle - x, middle - y), (middle + x, middle + y), 1)
     return kernel / kernel.sum()

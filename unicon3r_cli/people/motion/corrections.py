@@ -60,23 +60,28 @@ class Corrections:
         shift = axes @ _within_sigma(answer.shift, cues.ways[0, 0], min(size_sigma, 0.085))
         changes = np.concatenate([[shift, axes @ answer.turns[0]], answer.turns[1:]])
         if fitter is not None:
-            rotations, seen = guess.rotations[0], guess.mean(guess.fits.confidence)[0].clip(0, 1)
+            rotations = guess.rotations[0]
+            seen = guess.mean(guess.fits.confidence)[0].clip(0, 1)
             fit = Fit(rotations[0], (guess.pelvis - guess.camera)[0] / guess.size, to_axis_angle(rotations[1:]))
             touching = np.bincount(self.vertex_joint, answer.logits > 0, BODY_JOINTS).clip(max=5) / 5
             changes = reprojected(fitter, fit, changes, seen, touching, up)
-        self.ticks, self.carried = [*self.ticks[-1:], _Tick(time, changes, answer.logits)], answer.carried
+        self.ticks = [*self.ticks[-1:], _Tick(time, changes, answer.logits)]
+        self.carried = answer.carried
 
     def at(self, time: float) -> tuple[Array, Array]:
         """A tick's changes and the chances of contact, from the ticks on either side of this time."""
-        a, b = self.ticks[0], self.ticks[-1]
+        a = self.ticks[0]
+        b = self.ticks[-1]
         share = (time - a.time) / (b.time - a.time) if a is not b else 0.0
         return a.changes + share * (b.changes - a.changes), expit(a.logits + share * (b.logits - a.logits))
 
 
 def _within_sigma(shift: Array, way: Array, size_sigma: float) -> Array:
     """A body must still cover the person in the picture, even if that leaves it off a floor that is wrong."""
-    ray, distance = unit(way), way @ way
+    ray = unit(way)
+    distance = way @ way
     across = shift - (further := shift @ ray) * ray
-    most_further, most_across = (0.04 + 3 * size_sigma) * distance, 0.04 + 2 * size_sigma
+    most_further = (0.04 + 3 * size_sigma) * distance
+    most_across = 0.04 + 2 * size_sigma
     further /= (1 + (further / most_further) ** 4) ** 0.25
     return further * ray + across / (1 + (across @ across / most_across**2) ** 2) ** 0.25

@@ -11,7 +11,11 @@ from unicon3r_cli.contacts.pathway import ContactPathway, Parts
 from unicon3r_cli.core.layers import QueryAttention, mlp
 from unicon3r_cli.people.motion.inputs import ANCHORS, PATCH, PATCHES, PERSON, Cues
 
-WIDTH, PRIOR, SCENE, MEMORIES, VERTICES = 192, 64, 48, 5, 3000
+WIDTH = 192
+PRIOR = 64
+SCENE = 48
+MEMORIES = 5
+VERTICES = 3000
 CARRIED = MEMORIES * SCENE + WIDTH
 
 
@@ -50,10 +54,13 @@ class MotionDecoder(nn.Module):
         super().__init__()
         self.dropout = nn.Dropout(0.1)
         self.person = nn.Sequential(nn.Linear(PERSON, 384), nn.GELU(), self.dropout, nn.Linear(384, WIDTH + PRIOR))
-        self.patch, self.places = nn.Linear(PATCH, SCENE), nn.Parameter(torch.randn(PATCHES + MEMORIES, SCENE) / 2)
-        self.recall, self.remember = nn.Linear(MEMORIES * SCENE, WIDTH), nn.Linear(WIDTH, 2 * MEMORIES * SCENE)
+        self.patch = nn.Linear(PATCH, SCENE)
+        self.places = nn.Parameter(torch.randn(PATCHES + MEMORIES, SCENE) / 2)
+        self.recall = nn.Linear(MEMORIES * SCENE, WIDTH)
+        self.remember = nn.Linear(WIDTH, 2 * MEMORIES * SCENE)
         self.pathway = ContactPathway(WIDTH, SCENE, ANCHORS, PRIOR, VERTICES, parts)
-        self.blocks, self.norm = nn.ModuleList(Block() for _ in range(2)), nn.LayerNorm(WIDTH)
+        self.blocks = nn.ModuleList(Block() for _ in range(2))
+        self.norm = nn.LayerNorm(WIDTH)
         self.body = mlp(WIDTH + PRIOR, 384, 3 * BODY_JOINTS + 5, zero=True)
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
         self.register_buffer("parts", torch.tensor(astuple(parts), dtype=torch.float32))
@@ -62,12 +69,14 @@ class MotionDecoder(nn.Module):
         """Cues are (ticks, people, ...). Also returns what to carry to the same people's next ticks."""
         humans, priors = self.person(cues.person)[:, :, None].split([WIDTH, PRIOR], -1)
         images = self.patch(cues.patches) + self.places[:PATCHES].to(humans.dtype)
-        slots, decoded = self.places[PATCHES:].to(humans.dtype), []
+        slots = self.places[PATCHES:].to(humans.dtype)
+        decoded = []
         if carried is None:
             carried = humans.new_zeros(humans.shape[1], 1, CARRIED)
         for human, image, anchors, fresh in zip(humans, images, cues.anchors[:, :, None], cues.fresh.to(humans.dtype)):
             memory, previous = (carried * (1 - fresh[:, None, None])).split([MEMORIES * SCENE, WIDTH], -1)
-            human, state = human + self.recall(memory), memory.reshape(-1, MEMORIES, SCENE) + slots
+            human = human + self.recall(memory)
+            state = memory.reshape(-1, MEMORIES, SCENE) + slots
             tokens = torch.cat([human, self.pathway.prompt(human, image, state, anchors, previous)], 1)
             scene = torch.cat([image, state], 1)
             for block in self.blocks:

@@ -39,10 +39,12 @@ BONE_SIGMA = np.array([0.06, 0.06, 0.09])
 POSTURE_WEIGHT = 0.5
 TURN_RATE = 5.0
 """Radians a second that cost a joint one standard deviation."""
-BALANCE_SIGMA, LEVEL_SIGMA = 0.08, 0.03
+BALANCE_SIGMA = 0.08
+LEVEL_SIGMA = 0.03
 LEAST_ACROSS_SIGMA = 0.015
 """Metres. The person network's expected errors are those of rendered pictures, and real ones are larger."""
-REGRESSED_TURN_SIGMA, REGRESSED_ROOT_SIGMA = 0.06, 0.04
+REGRESSED_TURN_SIGMA = 0.06
+REGRESSED_ROOT_SIGMA = 0.04
 """Radians by which a joint, and the pelvis, may leave the person network's rotation."""
 Term = tuple[Array, Array, Array, float]
 """Residuals, their Jacobian, their weights, and the weighted size beyond which one counts as an outlier."""
@@ -96,12 +98,15 @@ class Fitter:
         self.rest = body.joint_template[:BODY_JOINTS].astype(float)
         self.postures = postures
         joints, offsets = zip(*map(attachment, ROW))
-        self.joints, self.offsets = np.array(joints), np.array(offsets)[..., None]
-        self.moved_by, self.by_shift = MOVED_BY[self.joints], np.tile(np.eye(3), (1, len(ROW), 1))
+        self.joints = np.array(joints)
+        self.offsets = np.array(offsets)[..., None]
+        self.moved_by = MOVED_BY[self.joints]
+        self.by_shift = np.tile(np.eye(3), (1, len(ROW), 1))
         self.bones = np.array([np.eye(len(ROW))[ROW[b]] - np.eye(len(ROW))[ROW[a]] for a, b in BONES])
         self.rest_landmarks = self.rest[self.joints] + self.offsets[..., 0]
         self.limb_length = np.linalg.norm(self.bones[: 2 * len(LIMBS)] @ self.rest_landmarks, axis=1).sum()
-        self.hips, self.feet = _mix({"hip": 1}), _mix({"heel": 0.6, "toe": 0.4})
+        self.hips = _mix({"hip": 1})
+        self.feet = _mix({"heel": 0.6, "toe": 0.4})
         self.balance = _mix(MASSES) - self.feet
         self.pixel_sigmas = PIXEL_SIGMA * (1 + 2 * _mix({"hip": 0.7, "heel": 0.3, "toe": 0.3, "pinky": 1, "index": 1}))
 
@@ -155,13 +160,17 @@ class Fitter:
         start = self._start(points @ facing.T, directions, visibility)
         # A turn of more than 90 degrees since the last frame means that one of the two was seen back to front.
         if previous is None or elapsed > 0.5 or np.trace(previous.R_cam_root.T @ start.R_cam_root) < 1:
-            fit, iterations, inertia = start, 12, 0.0
+            fit = start
+            iterations = 12
+            inertia = 0.0
         else:
             fit = Fit(
                 previous.R_cam_root, start.pelvis_cam * previous.pelvis_cam[2] / start.pelvis_cam[2], previous.pose
             )
-            iterations, inertia = 3 if elapsed < 0.06 else 5, (0.05 + TURN_RATE * elapsed) ** -2
-        first, damping = fit, np.repeat([0.3, 1.0 + inertia], [3, 66])
+            iterations = 3 if elapsed < 0.06 else 5
+            inertia = (0.05 + TURN_RATE * elapsed) ** -2
+        first = fit
+        damping = np.repeat([0.3, 1.0 + inertia], [3, 66])
 
         for iteration in range(iterations):
             x, J = self.landmarks(fit)

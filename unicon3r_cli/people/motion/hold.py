@@ -13,10 +13,15 @@ from unicon3r_cli.core.geometry import Array, skew, to_matrix
 
 GRIP = 3.2
 """About the speed, in metres a second, that a part's contact can cancel."""
-RELAX_SECONDS, SINK_SECONDS, SETTLE_SECONDS = 0.25, 0.06, 0.08
-FLOOR_REACH, DEEPEST = 0.1, 0.25
-"""How far above the floor a touching part is drawn onto it, and from how far below any part is lifted."""
-LEASH, LIMB_LEASH = 0.08, 0.12
+RELAX_SECONDS = 0.25
+SINK_SECONDS = 0.06
+SETTLE_SECONDS = 0.08
+FLOOR_REACH = 0.1
+"""How far above the floor a touching part is drawn onto it."""
+DEEPEST = 0.25
+"""From how far below it any part is lifted."""
+LEASH = 0.08
+LIMB_LEASH = 0.12
 """Contacts lose their grip once they have held the pelvis, or the end of a limb, about this far back."""
 RAY_SLACK = 0.6
 """The share of a shift along the ray that the leash overlooks, since the picture hardly shows it."""
@@ -34,7 +39,9 @@ GIVE = {
     "wrist": (4, 4, 4),
 }
 """How readily joints turn about their own axes. The spine and neck hardly do."""
-SHIFT_GIVE, UPWARD_GIVE, RAY_GIVE = 0.25, 0.5, 0.4
+SHIFT_GIVE = 0.25
+UPWARD_GIVE = 0.5
+RAY_GIVE = 0.4
 _JOINT_GIVE = np.ravel([GIVE.get(name.rpartition("_")[2], (0.25,) * 3) for name in JOINT_NAMES[:BODY_JOINTS]])
 _STIFFNESS = np.eye(3 + len(_JOINT_GIVE))
 
@@ -44,8 +51,10 @@ class Hold:
         self, body: Body, shape: Array, grip: float = GRIP, rigid: bool = False, limb_leash: float = LIMB_LEASH
     ) -> None:
         """A `rigid` body is only shifted."""
-        self.give, self.limb_leash = _JOINT_GIVE * (not rigid), limb_leash
-        self.body, self.grip = body, np.full(len(body.template), grip)
+        self.give = _JOINT_GIVE * (not rigid)
+        self.limb_leash = limb_leash
+        self.body = body
+        self.grip = np.full(len(body.template), grip)
         """Of each vertex."""
         self.rest = body.rest_vertices(shape)
         self.rest_joints = body.rest_joints(shape)
@@ -68,7 +77,8 @@ class Hold:
         heights = self.posed(rotations, pelvis + self.lowered) @ up - floor
         rate = 1 - np.exp(-seconds / SETTLE_SECONDS)
         step = rate * (np.nan_to_num(heights.min()) * contact[heights.argmin()] * down - 0.1 * self.lowered)
-        self.lowered, self.vertices = self.lowered + step, None if self.vertices is None else self.vertices + step
+        self.lowered = self.lowered + step
+        self.vertices = None if self.vertices is None else self.vertices + step
         return pelvis + self.lowered
 
     def __call__(
@@ -76,7 +86,8 @@ class Hold:
     ) -> tuple[Array, Array, Array]:
         """The new rotations, pelvis and vertices. `floor` is a height, or NaN; the body moves freely along `ray`."""
         self.change *= np.exp(-seconds / RELAX_SECONDS)
-        bent, moved = rotations @ to_matrix(self.change[1:]), pelvis + self.change[0]
+        bent = rotations @ to_matrix(self.change[1:])
+        moved = pelvis + self.change[0]
         vertices = self.posed(bent, moved)
         held, misses, grips = self._pulls(vertices, contact, seconds, up, floor)
         if len(held):
@@ -88,7 +99,9 @@ class Hold:
             bends = np.linalg.norm(by_turns @ self.change[1:].ravel(), axis=1)
             shown = self.change[0] - RAY_SLACK * (self.change[0] @ ray) * ray
             strain = (np.linalg.norm(shown) / LEASH) ** 4 + (bends / self.limb_leash) ** 4
-            slips, grips, by_turns = 0.3 * misses, grips * self.grip[held] / (1 + strain), by_turns * self.give
+            slips = 0.3 * misses
+            grips = grips * self.grip[held] / (1 + strain)
+            by_turns = by_turns * self.give
             by_shift = SHIFT_GIVE * np.eye(3) + UPWARD_GIVE * np.outer(up, up) + RAY_GIVE * np.outer(ray, ray)
             J = np.dstack([np.broadcast_to(by_shift, (len(held), 3, 3)), by_turns]).reshape(3 * len(held), -1)
             for _ in range(4):
@@ -96,23 +109,28 @@ class Hold:
                 step = dposv(_STIFFNESS + weighted @ J, weighted @ misses.ravel())[1]
                 slips = misses - (J @ step).reshape(-1, 3)
             self.change += np.r_[by_shift @ step[:3], self.give * step[3:]].reshape(-1, 3).clip(-0.3, 0.3)
-            bent, moved = rotations @ to_matrix(self.change[1:]), pelvis + self.change[0]
+            bent = rotations @ to_matrix(self.change[1:])
+            moved = pelvis + self.change[0]
             vertices = self.posed(bent, moved)
         depth = np.fmax(floor - (vertices @ up).min(), 0)
         lift = up * depth * np.exp(-((depth / DEEPEST) ** 4))
-        self.vertices, self.contact = vertices + lift, contact
+        self.vertices = vertices + lift
+        self.contact = contact
         return bent, moved + lift, self.vertices
 
     def _pulls(self, vertices: Array, contact: Array, seconds: float, up: Array, floor: float) -> tuple[Array, ...]:
         """Vertices, how far each is from where it should be, and how firmly it is held."""
-        pulls, heights = [(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0))], vertices @ up - floor
+        pulls = [(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0))]
+        heights = vertices @ up - floor
         order, starts = self.by_part
-        lowests, surests = np.minimum.reduceat(heights[order], starts), np.maximum.reduceat(contact[order], starts)
+        lowests = np.minimum.reduceat(heights[order], starts)
+        surests = np.maximum.reduceat(contact[order], starts)
         for part, lowest, surest in zip(self.parts, lowests.tolist(), surests.tolist()):
             if surest > 0.3:
                 held = part[contact[part] > 0.3]
                 held = held[:: len(held) // POINTS + 1]
-                anchors, sure = vertices[held], ((contact[held] - 0.3) / 0.4).clip(max=1)
+                anchors = vertices[held]
+                sure = ((contact[held] - 0.3) / 0.4).clip(max=1)
                 if self.vertices is not None:  # a contact that is new has no place yet
                     lasting = (self.contact[held] / np.minimum(contact[held], 0.7)).clip(max=1)
                     anchors = anchors + lasting[:, None] * (self.vertices[held] - anchors)

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 from unicon3r_cli.core.geometry import Array
 
-PERSON, ANCHORS, PATCHES, PATCH = 451, 78, 16, 20
+PERSON = 451
+ANCHORS = 78
+PATCHES = 16
+PATCH = 20
 POSE_AT = slice(72)
 """Where the person's cues hold the guess: the pelvis's rotation matrix, then the other joints' axis-angles."""
 

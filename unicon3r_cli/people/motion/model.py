@@ -23,10 +23,8 @@ class MotionModel:
     """Each person's input is one row, and so is their output, so that a tick costs one transfer each way."""
 
     def __init__(self, weights_dir: Path | None = None, device: str = "cpu") -> None:
-        self.device, tensors = (
-            choose_device(device),
-            read_trained(shipped(WEIGHTS_NAME, weights_dir)),
-        )
+        self.device = choose_device(device)
+        tensors = read_trained(shipped(WEIGHTS_NAME, weights_dir))
         self.decoder = MotionDecoder(Parts(*tensors["parts"].bool().tolist())).eval()
         self.decoder.load_state_dict(tensors)
         self.decoder.to(self.device)

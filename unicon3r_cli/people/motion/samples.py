@@ -14,7 +14,8 @@ from unicon3r_cli.people.motion.fit import USED, Fit, Fitter
 from unicon3r_cli.people.motion.shapes import Shape
 
 MAX_GAP_SECONDS = 0.45
-RESTING_SPEED, RESTING_SECONDS = 0.35, 0.15
+RESTING_SPEED = 0.35
+RESTING_SECONDS = 0.15
 MEMORY_SECONDS = 1.1
 
 
@@ -90,7 +91,8 @@ class Sampler:
         size: float,
         magnification: float = 1.0,
     ) -> Sample:
-        R_odom_cam, camera = T_odom_cam[:3, :3], T_odom_cam[:3, 3]
+        R_odom_cam = T_odom_cam[:3, :3]
+        camera = T_odom_cam[:3, 3]
         elapsed = time - self.samples[-1].time if self.samples else math.inf
         if isinstance(seen, Sighting) and seen.body and self.shape.add(seen.body, min(elapsed, 0.1)):
             self._reshape()
@@ -98,26 +100,31 @@ class Sampler:
         if isinstance(seen, Sighting):
             previous = self.fit and replace(self.fit, R_cam_root=R_odom_cam.T @ self.samples[-1].rotations[0])
             self.fit, misses = self.fitter(seen, K, up @ R_odom_cam, previous, elapsed)
-            rotations, pelvis_cam = self.fit.rotations, self.fit.pelvis_cam
+            rotations = self.fit.rotations
+            pelvis_cam = self.fit.pelvis_cam
             confidence = joint_confidence(seen.visibility)
         else:
-            rotations, misses = seen.rotations[:BODY_JOINTS].copy(), np.zeros((len(USED), 3))
+            rotations = seen.rotations[:BODY_JOINTS].copy()
+            misses = np.zeros((len(USED), 3))
             (pelvis_cam, *_), confidence = joints_of(seen, self.body, K)
             if self.estimate is not None and (growth := seen.size / self.estimate.size) != 1:
                 self.samples = [s.shifted(s.to_joints[JOINT["head"]] * (1 / growth - 1)) for s in self.samples]
             self.estimate = seen
-        rotations[0], translation = R_odom_cam @ rotations[0], R_odom_cam @ pelvis_cam - rest[0]
+        rotations[0] = R_odom_cam @ rotations[0]
+        translation = R_odom_cam @ pelvis_cam - rest[0]
         to_vertices = skin(self.rest_vertices, rest, self.body.weights, rotations) + translation
         lowest = int((to_vertices @ up).argmin())
         joint = self.body.vertex_joint[lowest]
 
-        seconds, stillness = 0.1, 0.5
+        seconds = 0.1
+        stillness = 0.5
         if elapsed < MAX_GAP_SECONDS:
             # Only movement across the picture counts: along the ray, the fit's noise is larger than a step.
             span = max(elapsed, RESTING_SECONDS)
             before = [(s.camera - camera) / size + s.to_vertices[lowest] for s in self.samples if time - s.time <= span]
             speed = np.linalg.norm(before @ skew(unit(to_vertices[lowest])), axis=1).max() / span
-            seconds, stillness = elapsed, 0.03 + math.exp(-((speed / RESTING_SPEED) ** 2))
+            seconds = elapsed
+            stillness = 0.03 + math.exp(-((speed / RESTING_SPEED) ** 2))
         sample = Sample(
             time=time,
             seconds=seconds,

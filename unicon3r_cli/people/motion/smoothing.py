@@ -9,8 +9,10 @@ import numpy as np
 from unicon3r_cli.core.geometry import Array, nearest_rotation, unit
 from unicon3r_cli.people.motion.samples import Sample
 
-POSE_SECONDS, RANGE_SECONDS = 0.035, 0.18
-"""Widths of the smoothing. Distance from the camera is far noisier than anything seen across the picture."""
+POSE_SECONDS = 0.035
+"""The width of the smoothing."""
+RANGE_SECONDS = 0.18
+"""Distance from the camera is far noisier than anything seen across the picture."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,16 @@ class Smoothed:
     """The body at (...) times, in `odom`. `usable` says, for each time, which of the fits may be used."""
 
     def __init__(self, fits: Fits, times: Array, size: float, usable: Array | bool = True) -> None:
-        self.fits, self.size = fits, size
+        self.fits = fits
+        self.size = size
         self.lags = lags = np.where(usable, fits.time - times[..., None], 9.0)
-        before, after = np.where(lags <= 0, lags, -9).max(-1), np.where(lags >= 0, lags, 9).min(-1)
+        before = np.where(lags <= 0, lags, -9).max(-1)
+        after = np.where(lags >= 0, lags, 9).min(-1)
         self.gap = after - before
         """The time between the fits on either side; several seconds if one side has none."""
         self.sharp = _smoother(lags, np.maximum(POSE_SECONDS, np.where(self.gap < 9, self.gap, 0) / 3)[..., None])
-        self.camera, pelvises = self.sharp @ fits.camera, fits.camera + size * fits.to_joints[:, 0]
+        self.camera = self.sharp @ fits.camera
+        pelvises = fits.camera + size * fits.to_joints[:, 0]
         pelvis = self.sharp @ pelvises
         self.ray = unit(pelvis - self.camera)
         further = ((_smoother(lags, RANGE_SECONDS) @ pelvises - pelvis) * self.ray).sum(-1, keepdims=True)

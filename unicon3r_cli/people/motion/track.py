@@ -24,7 +24,8 @@ from unicon3r_cli.people.motion.state import PersonState
 FAR = 14.0
 """Metres beyond which a body's own distance is so unsure that the floor under its feet alone decides it.
 Contact is less sure there too."""
-FLIGHT_SECONDS, BASE_HEIGHT = 0.1, 0.05
+FLIGHT_SECONDS = 0.1
+BASE_HEIGHT = 0.05
 
 
 class Surface(Protocol):
@@ -51,8 +52,12 @@ class Guess(NamedTuple):
 class Track:
     def __init__(self, person: int, body: Body, fitter: Fitter, shape: Shape, decoded: bool) -> None:
         """Unless `decoded`, the fits are only smoothed."""
-        self.person, self.body, self.decoded, self.sampler = person, body, decoded, Sampler(body, fitter, shape)
-        self.hold, self.corrections = Hold(body, shape.coefficients), Corrections(body.vertex_joint)
+        self.person = person
+        self.body = body
+        self.decoded = decoded
+        self.sampler = Sampler(body, fitter, shape)
+        self.hold = Hold(body, shape.coefficients)
+        self.corrections = Corrections(body.vertex_joint)
         self.last: tuple[Evidence, PersonState] | None = None
 
     def guess(self, evidence: Evidence, size: float, size_sigma: float, surface: Surface) -> Guess | None:
@@ -61,10 +66,12 @@ class Track:
         samples = [s for s in self.sampler.samples if abs(s.first_focal / evidence.first_focal - 1) < 0.03]
         body = Smoothed(Fits.of(samples), np.array(evidence.time), size) if samples else None
         if body is None or body.gap > MAX_GAP_SECONDS:
-            self.corrections.ticks, self.last = [], None
+            self.corrections.ticks = []
+            self.last = None
             return None
         if self.last and abs(size / self.last[1].size - 1) > 0.1:  # what was corrected and held no longer applies
-            self.corrections.ticks, self.last = [], None
+            self.corrections.ticks = []
+            self.last = None
         (support,), (grounded,) = surface.support(body.points(body.fits.to_sole[:, None]), size)
         scene = surface.pointmap
         if not grounded and math.isfinite(support):  # a stage or a step is this person's floor
@@ -78,11 +85,15 @@ class Track:
         self, evidence: Evidence, guessed: Guess, answer: DecoderOutput | None, surface: Surface
     ) -> tuple[PersonState, Array]:
         """The person in a frame, and their vertices. `answer` is the decoder's, if the guess has an input for it."""
-        (guess, nearest, support, grounded, decoder_input), size = guessed, guessed.body.size
+        (guess, nearest, support, grounded, decoder_input) = guessed
+        size = guessed.body.size
         # A model that gives whole bodies knows their joints better than the decoder does.
         estimate = self.sampler.estimate
         own = next((s for s in evidence.people if s.person == self.person and isinstance(s, Estimate)), None)
-        rotations, up, pelvis, contact = guess.rotations, surface.up, guess.pelvis, np.zeros(len(self.body.template))
+        rotations = guess.rotations
+        up = surface.up
+        pelvis = guess.pelvis
+        contact = np.zeros(len(self.body.template))
         if own:
             rotations = np.r_[evidence.T_odom_cam[None, :3, :3] @ own.rotations[0], own.rotations[1:BODY_JOINTS]]
         seconds, on_ground = self._resume(evidence, size, surface)
@@ -133,7 +144,8 @@ class Track:
         self, guess: Smoothed, rotations: Array, pelvis: Array, contact: Array, seconds: float, up: Array, floor: float
     ) -> tuple[Array, Array, Array]:
         # Hidden legs are imagined standing, and held firmly they would keep a walker back.
-        seen, to_sole = guess.mean(guess.fits.confidence).clip(0, 1), guess.mean(guess.fits.to_sole)
+        seen = guess.mean(guess.fits.confidence).clip(0, 1)
+        to_sole = guess.mean(guess.fits.to_sole)
         self.hold.grip = GRIP * (0.05 + 0.95 * seen[self.body.vertex_joint] ** 2)
         if contact.max() < 0.3:  # a foot held a moment too long would take the top off a jump
             self.hold.change *= math.exp(-seconds / FLIGHT_SECONDS)
@@ -148,7 +160,8 @@ class Track:
         if self.last is None or self.hold.vertices is None:
             self.hold = Hold(self.body, self.sampler.shape.coefficients, rigid=self.sampler.estimate is not None)
             return 0.2, 0.0
-        (then, state), up = self.last, surface.up
+        (then, state) = self.last
+        up = surface.up
         base = state.pivot + (state.base - state.pivot) * size / state.size
         gap = base @ up - nearest_level(surface.levels, base @ up) - size * state.clearance
         lowered = drop(gap * state.on_ground, base - then.T_odom_cam[:3, 3], up, np.array(size))

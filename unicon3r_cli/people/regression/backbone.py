@@ -9,13 +9,16 @@ from unicon3r_cli.core.dinov2 import HEAD_WIDTH, Dinov2
 from unicon3r_cli.core.layers import Weights
 from unicon3r_cli.core.transformer import encoder_block
 
-WIDTH, DEPTH = 384, 12
+WIDTH = 384
+DEPTH = 12
 TAPPED = (7, 11)
 """The blocks whose tokens are given out."""
 FROZEN = 2
 """The first blocks keep what they know of photographs."""
-LAST_GAIN, GAIN_DECAY = 0.25, 0.82
-"""A change counts this much in the last block, and less in each earlier one. That scales its learning rate."""
+LAST_GAIN = 0.25
+"""What a change counts for in the last block. It scales that block's learning rate."""
+GAIN_DECAY = 0.82
+"""From each block to the one before it."""
 Tensors = dict[str, Tensor]
 
 

@@ -25,8 +25,12 @@ CROP_MARGIN = 1.36
 """The tracker's crop reaches about this many times as far from the hips as the body does."""
 VIEW_SHARE = 0.82
 """Of the side of the tracker's crop."""
-WIDTH, DEPTH, HINT_WIDTH, SHAPES = 256, 4, 24, 9
-KEYPOINTS, LANDMARKS = len(KEYPOINT_NAMES), len(LANDMARK_NAMES)
+WIDTH = 256
+DEPTH = 4
+HINT_WIDTH = 24
+SHAPES = 9
+KEYPOINTS = len(KEYPOINT_NAMES)
+LANDMARKS = len(LANDMARK_NAMES)
 MASK_CELLS = 2
 """Across a patch."""
 HINT_SIGMA = 0.1

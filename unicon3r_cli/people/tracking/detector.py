@@ -17,10 +17,12 @@ PERSON_CLASS = 1
 MIN_SCORE = 0.5
 PIXELS = 190_000
 """Pictures are resized to about this area, which finds people down to a tenth of their height."""
-SURE_SCORE, CROWD = 0.9, 10
+SURE_SCORE = 0.9
+CROWD = 10
 """DETR grows unsure of everybody in a crowd. When its unsure scores add up to this many people, it looks closer."""
-MOST_HALVINGS, HALF = 3, 0.58
-"""The halves overlap."""
+MOST_HALVINGS = 3
+HALF = 0.58
+"""Of a picture's longer side, so that the halves overlap."""
 
 
 def box_overlaps(a: Array, b: Array) -> Array:
@@ -39,7 +41,9 @@ class Detector:
             folded = tensors[f"{conv}.weight"] * gain[:, None, None, None]
             tensors[f"{conv}.weight"] = folded.contiguous(memory_format=torch.channels_last)
             tensors[f"{conv}.bias"] = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * gain
-        self.weights, self.device, self.run = Weights(tensors, 1e-5), device, captured(self._boxes)
+        self.weights = Weights(tensors, 1e-5)
+        self.device = device
+        self.run = captured(self._boxes)
 
     @torch.inference_mode()
     def __call__(self, rgb: Array) -> Array:
@@ -72,7 +76,8 @@ class Detector:
 
     def _boxes(self, image: Tensor) -> tuple[Tensor]:
         with mixed_precision(self.device):
-            w, queries = self.weights, self._transformer(self._backbone(image))
+            w = self.weights
+            queries = self._transformer(self._backbone(image))
             scores = w.linear("class_labels_classifier", queries).float().softmax(-1)[:, PERSON_CLASS, None]
             for layer in range(2):
                 queries = w.linear(f"bbox_predictor.layers.{layer}", queries).relu()
@@ -86,7 +91,8 @@ class Detector:
         x = F.max_pool2d(self._conv(f"{BACKBONE}.conv1", image, 2), 3, 2, 1).relu_()
         for stage, blocks in enumerate((3, 4, 6, 3), 1):
             for block in range(blocks):
-                at, stride = f"{BACKBONE}.layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
+                at = f"{BACKBONE}.layer{stage}.{block}"
+                stride = 2 if stage > 1 and block == 0 else 1
                 h = self._conv(f"{at}.conv2", self._conv(f"{at}.conv1", x).relu_(), stride).relu_()
                 skip = x if block else self._conv(f"{at}.downsample.0", x, stride)
                 x = self._conv(f"{at}.conv3", h).add_(skip).relu_()
@@ -96,14 +102,16 @@ class Detector:
         w = self.weights
 
         def attention(name: str, x: Tensor, x_place: Tensor, source: Tensor, source_place: Tensor) -> Tensor:
-            q, k = w.linear(f"{name}.q_proj", x + x_place), w.linear(f"{name}.k_proj", source + source_place)
+            q = w.linear(f"{name}.q_proj", x + x_place)
+            k = w.linear(f"{name}.k_proj", source + source_place)
             h = w.linear(f"{name}.out_proj", attend(q, k, w.linear(f"{name}.v_proj", source), 8))
             return w.norm(f"{name}_layer_norm", x + h)
 
         def mlp(at: str, x: Tensor) -> Tensor:
             return w.norm(f"{at}.final_layer_norm", x + w.linear(f"{at}.fc2", w.linear(f"{at}.fc1", x).relu_()))
 
-        memory, places = features.flatten(2).mT.float(), _sine_places(features.shape[2], features.shape[3], self.device)
+        memory = features.flatten(2).mT.float()
+        places = _sine_places(features.shape[2], features.shape[3], self.device)
         for at in (f"model.encoder.layers.{layer}" for layer in range(6)):
             memory = mlp(at, attention(f"{at}.self_attn", memory, places, memory, places))
         slots = w["model.query_position_embeddings.weight"][None].float()

@@ -76,7 +76,8 @@ class PosePrior:
     def __call__(self, rgb: Array, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
         """`others` are painted out, except where `own` was, because the prior drifts to whoever is plainest."""
         A = crop.A_image_crop
-        cut, A_crop_image = cut_out(rgb, A, SIDE), cv2.invertAffineTransform(A)
+        cut = cut_out(rgb, A, SIDE)
+        A_crop_image = cv2.invertAffineTransform(A)
         if near := [o for o in others if np.linalg.norm(o.crop.centre - crop.centre) < crop.radius + o.crop.radius / 3]:
             hidden = np.any([other.silhouette(A_crop_image, cut.shape, 1) for other in near], 0)
             cut[hidden & ~own.silhouette(A_crop_image, cut.shape, 1) if own else hidden] = cv2.mean(cut)[:3]

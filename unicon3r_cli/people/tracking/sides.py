@@ -13,24 +13,33 @@ LOWER = np.arange(33) >= LANDMARK["left_hip"]
 TELLING = (both("shoulder", "elbow", "wrist"), both("hip", "knee", "ankle", "toe"))
 SWAPS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], bool)
 """What may have been swapped: the upper body, the lower, or both."""
-MAX_CREDIT, HALF_SWAP_COST = 2.0, 6
-"""Seconds for which continuity may overrule the prior, since it could be the earlier frames that were wrong.
-One half of the body is never swapped for long, so that spends the credit faster."""
-MID_STRIDE, OVERDRAFT = 0.3, 3.0
-"""While the ankles are this far apart, the legs are not given back at once: that would show as a leap."""
-PASSING_SPEEDS, LEAD = (4.0, 2.5), 0.7
-"""Metres a second at which arms, and legs, may pass each other unforeseen; and how much of their speed carries on."""
+MAX_CREDIT = 2.0
+"""Seconds for which continuity may overrule the prior, since it could be the earlier frames that were wrong."""
+HALF_SWAP_COST = 6
+"""One half of the body is never swapped for long, so that spends the credit this many times as fast."""
+MID_STRIDE = 0.3
+"""Metres. While the ankles are this far apart, the legs are not given back at once: that would show as a leap."""
+OVERDRAFT = 3.0
+"""Seconds of credit that a stride may borrow."""
+PASSING_SPEEDS = (4.0, 2.5)
+"""Metres a second at which arms, and legs, may pass each other unforeseen."""
+LEAD = 0.7
+"""The share of their speed that carries on."""
 
 
 class Sides:
     """Keeps one track's labels steady. The upper and lower body can swap together or on their own."""
 
     def __init__(self) -> None:
-        self.time, self.across = -math.inf, np.zeros((33, 2))
-        self.credit, self.reversed, self.speed = 0.0, False, np.zeros((33, 2))
+        self.time = -math.inf
+        self.across = np.zeros((33, 2))
+        self.credit = 0.0
+        self.reversed = False
+        self.speed = np.zeros((33, 2))
 
     def __call__(self, time: float, sighting: Sighting) -> Sighting:
-        swap, elapsed = SWAPS[0], time - self.time
+        swap = SWAPS[0]
+        elapsed = time - self.time
         if recent := elapsed < 0.35:
             self.across += LEAD * min(elapsed, 0.1) * self.speed
             swap = self._likeliest(_across(sighting), elapsed)
@@ -42,11 +51,13 @@ class Sides:
             source = np.where(swap[LOWER.astype(int)], OTHER_SIDE, np.arange(33))
             # Swapping both halves is mistaking front for back, which also mirrors depth.
             points = sighting.points[source] * [1, 1, -1 if swap.all() else 1]
-            pixels, visibility = sighting.pixels[source], sighting.visibility[source]
+            pixels = sighting.pixels[source]
+            visibility = sighting.visibility[source]
             sighting = replace(sighting, pixels=pixels, points=points, visibility=visibility, swapped=True, body=None)
         # A short memory, so that one muddled frame does not decide the next.
         share = 1 - math.exp(-elapsed / 0.04) if self.credit else 1
-        self.time, self.reversed = time, bool(swap.all())
+        self.time = time
+        self.reversed = bool(swap.all())
         step = share * (_across(sighting) - self.across)
         self.across += step
         self.speed = (LEAD * self.speed + step / (elapsed + 0.04)).clip(-4, 4) * bool(self.credit and recent)

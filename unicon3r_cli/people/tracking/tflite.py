@@ -20,12 +20,15 @@ from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.core.graphs import captured
 from unicon3r_cli.core.layers import sent
 
-SAME, RELU6, TYPES = 0, 3, {0: np.float32, 1: np.float16, 2: np.int32}
+SAME = 0
+RELU6 = 3
+TYPES = {0: np.float32, 1: np.float16, 2: np.int32}
 
 
 class LiteRunner:
     def __init__(self, path: Path) -> None:
-        self.model, self._local = path.read_bytes(), threading.local()
+        self.model = path.read_bytes()
+        self._local = threading.local()
         # LiteRT announces its first delegate on standard error, from C++, and has no switch for that.
         stderr = os.dup(2)
         try:
@@ -61,7 +64,9 @@ class TorchRunner:
 
         model = schema.ModelT.InitFromPackedBuf(LiteRunner(path).model, 0)  # which has checked the file
         names = {code: name for name, code in vars(schema.BuiltinOperator).items()}
-        self.graph, self.device, self.dtype = model.subgraphs[0], device, dtype
+        self.graph = model.subgraphs[0]
+        self.device = device
+        self.dtype = dtype
         self.constants: dict[int, Any] = {
             index: data.view(TYPES[tensor.type]).reshape(tensor.shape)
             for index, tensor in enumerate(self.graph.tensors)
@@ -74,7 +79,9 @@ class TorchRunner:
                 self.constants[step.outputs[0]] = torch.tensor(self.constants[step.inputs[0]]).to(device, dtype)
             else:
                 self.steps.append((name, step))
-        self.run, self.lock, self.waiting = captured(self._forward), threading.Lock(), list[tuple[Array, Future[Any]]]()
+        self.run = captured(self._forward)
+        self.lock = threading.Lock()
+        self.waiting = list[tuple[Array, Future[Any]]]()
 
     def __call__(self, rgb: Array) -> list[Array]:
         self.waiting.append((rgb, answer := Future[list[Array]]()))
@@ -115,11 +122,15 @@ def _apply(name: str, options: Any, shape: list[int], x: Tensor, *others: Any) -
         case "RESIZE_BILINEAR":
             x = F.interpolate(x.permute(0, 3, 1, 2), shape[:2], mode="bilinear")
         case _:
-            (kernel, bias), stride, groups = others, options.strideW, x.shape[3] if name == "DEPTHWISE_CONV_2D" else 1
+            (kernel, bias) = others
+            stride = options.strideW
+            groups = x.shape[3] if name == "DEPTHWISE_CONV_2D" else 1
             kernel = kernel.permute(3, 0, 1, 2) if name == "DEPTHWISE_CONV_2D" else kernel.permute(0, 3, 1, 2)
             margin = max((shape[0] - 1) * stride + kernel.shape[2] - x.shape[1], 0) * (options.padding == SAME)
             x = F.pad(x, (0, 0, 0, 1, 0, 1)) if margin % 2 else x
             if shape[0] == 1:  # half precision would round the landmarks to a quarter of a pixel
-                x, kernel, bias = x.float(), kernel.float(), bias.float()
+                x = x.float()
+                kernel = kernel.float()
+                bias = bias.float()
             x = F.conv2d(x.permute(0, 3, 1, 2), kernel, bias, stride, margin // 2, groups=groups)
     return x.permute(0, 2, 3, 1)

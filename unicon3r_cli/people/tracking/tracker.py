@@ -20,15 +20,24 @@ from unicon3r_cli.people.tracking.outfits import Outfit, colours
 from unicon3r_cli.people.tracking.pose_prior import Crop, Pose
 from unicon3r_cli.people.tracking.sides import Sides
 
-MIN_POSE_SCORE, MIN_START_SCORE = 0.5, 0.9
+MIN_POSE_SCORE = 0.5
+MIN_START_SCORE = 0.9
 MAX_PEOPLE = 50
 MAX_HIDDEN_SECONDS = 2.5
 """For how long a track is looked for where it should be. After that it can only be recognised."""
-SAME_OUTFIT, RETURN_RADII = 20.0, 2.0
-"""The most that outfits may differ, and how many of a crop's radii from where they left somebody may return."""
-GLIMPSE_SECONDS, GLIMPSE_RADII = 1.2, 1.2
-BUSY_PERIOD, CALM_PERIOD, IDLE_PERIOD = 0.3, 1.0, 3.0
-"""Seconds between detections: after somebody came or went, while anything else moves, and while nothing does."""
+SAME_OUTFIT = 20.0
+"""The most that one person's outfit differs from itself, in levels of 255."""
+RETURN_RADII = 2.0
+"""How many of a crop's radii from where they left somebody may return."""
+GLIMPSE_SECONDS = 1.2
+GLIMPSE_RADII = 1.2
+"""Somebody whose outfit has not shown yet is known again only this soon, and this near."""
+BUSY_PERIOD = 0.3
+"""Seconds between detections after somebody came or went."""
+CALM_PERIOD = 1.0
+"""While anything else moves."""
+IDLE_PERIOD = 3.0
+"""While nothing does."""
 JOINTS = both("ear", "shoulder", "hip", "knee", "ankle")
 
 Prior = Callable[[Array, Crop, list[Pose], Pose | None], Pose]
@@ -58,7 +67,9 @@ class Track:
 
     def surprise(self, pose: Pose, frame: Frame) -> float:
         """How unlike this track a pose is, in place, size and clothes. Above 1 it is somebody else."""
-        expected, found, elapsed = self.expected(frame.time), pose.next_crop, min(frame.time - self.seen, 1.5)
+        expected = self.expected(frame.time)
+        found = pose.next_crop
+        elapsed = min(frame.time - self.seen, 1.5)
         moved = np.linalg.norm(found.centre - expected.centre) / (expected.radius * (1.2 + 2 * elapsed))
         change = _colours(frame.rgb, pose) - self.colours
         clothes = np.abs(change - change.mean() / 2).mean() / 60  # light changes brightness more than hue
@@ -73,18 +84,23 @@ class Track:
             velocity = (pose.next_crop.centre - self.pose.next_crop.centre) / elapsed
             self.velocity += (1 - math.exp(-elapsed / 0.3)) * (velocity - self.velocity)
             self.colours += min(elapsed, 0.3) * (_colours(frame.rgb, pose) - self.colours)
-        self.pose, self.seen = pose, frame.time
+        self.pose = pose
+        self.seen = frame.time
 
 
 class Tracker:
     def __init__(self, detector: Callable[[Array], Array], prior: Prior, threads: Executor) -> None:
-        self.detector, self.prior, self.threads = detector, prior, threads
+        self.detector = detector
+        self.prior = prior
+        self.threads = threads
         self.tracks: list[Track] = []
         self.gone: deque[Track] = deque(maxlen=MAX_PEOPLE)
         self.left_out = 0
         """People whom the last detection found past the limit."""
-        self.started, self.previous_time = 0, -math.inf
-        self.detected, self.period = -math.inf, BUSY_PERIOD
+        self.started = 0
+        self.previous_time = -math.inf
+        self.detected = -math.inf
+        self.period = BUSY_PERIOD
         self.thumbnail: Array = np.zeros(0)
         self.explained: Array = np.zeros(0, bool)
         """Where in the thumbnail known people have been since the last detection."""
@@ -95,7 +111,8 @@ class Tracker:
         self._follow(frame)
         if self._detection_due(frame):
             self._detect(frame)
-        self.previous_time, present = frame.time, self._present(frame)
+        self.previous_time = frame.time
+        present = self._present(frame)
         sightings = [
             Sighting(t.person, t.pose.pixels, t.pose.points, t.pose.visibility, body=t.pose.body) for t in present
         ]
@@ -116,7 +133,8 @@ class Tracker:
         return pose if pose.visibility.sum() > 5 else None
 
     def _look_in_box(self, rgb: Array, box: Array, others: list[Pose]) -> Pose | None:
-        crop, (width, height) = Crop.around(box), box[2:4] - box[:2]
+        crop = Crop.around(box)
+        (width, height) = box[2:4] - box[:2]
         # The box may hold only the upper half of somebody, or somebody crouching or lying.
         crops = [crop, Crop(crop.centre - crop.top, 2.2 * crop.top)]
         if width > 0.8 * height:
@@ -182,7 +200,9 @@ class Tracker:
                 len(self._present(frame)) < len(self.tracks) or self._something_else_moved(thumbnail)
             )
         if due:
-            self.detected, self.thumbnail, self.explained = frame.time, thumbnail, np.zeros(thumbnail.shape[:2], bool)
+            self.detected = frame.time
+            self.thumbnail = thumbnail
+            self.explained = np.zeros(thumbnail.shape[:2], bool)
         return due
 
     def _something_else_moved(self, thumbnail: Array) -> bool:
@@ -197,7 +217,8 @@ class Tracker:
             self.explained[y0:y1, x0:x1] = True
 
     def _detect(self, frame: Frame) -> None:
-        boxes, present = self.detector(frame.rgb), self._present(frame)
+        boxes = self.detector(frame.rgb)
+        present = self._present(frame)
         overlaps = box_overlaps(np.array([_box(track.pose, frame) for track in present]).reshape(-1, 4), boxes)
         pairs = {t: b for t, b in zip(*linear_sum_assignment(-overlaps)) if overlaps[t, b] > 0.25}
         for index, track in enumerate(present):
