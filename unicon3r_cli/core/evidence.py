@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int, UInt8
 
 from unicon3r_cli.core.geometry import (
-    Array,
     look_up,
     map_rays,
     resize_intrinsics,
@@ -21,6 +20,9 @@ from unicon3r_cli.core.geometry import (
 
 BODY_RANGE_SIGMA = 0.2
 """The likely error of an `Estimate`'s distance from the camera, over that distance."""
+Map = Float[np.ndarray, "rows columns"]
+Cells = tuple[Int[np.ndarray, "*points"], Int[np.ndarray, "*points"]]
+"""Rows and columns."""
 UNKNOWN_UP = 1.0
 """The `up_sigma` of a view that shows nothing."""
 
@@ -49,12 +51,11 @@ class Sighting:
     """One person in one frame, as the landmarks of `body.landmarks`."""
 
     person: int
-    pixels: Array
-    """(33, 2)."""
-    points: Array
-    """(33, 3) metres from the hips, as a camera turned to face the person would see them."""
-    visibility: Array
-    """(33) in [0, 1]."""
+    pixels: Float[np.ndarray, "33 2"]
+    points: Float[np.ndarray, "33 3"]
+    """Metres from the hips, as a camera turned to face the person would see them."""
+    visibility: Float[np.ndarray, " 33"]
+    """In [0, 1]."""
     swapped: bool = False
     """Left and right were put back, so the depths in `points` are less sure."""
     body: Regression | None = None
@@ -66,32 +67,32 @@ class Estimate:
     """One person in one frame, from a model that gives whole bodies."""
 
     person: int
-    rotations: Array
-    """(55, 3, 3): the pelvis in the camera's frame, then each joint in its parent."""
-    head_cam: Array
+    rotations: Float[np.ndarray, "55 3 3"]
+    """The pelvis in the camera's frame, then each joint in its parent."""
+    head_cam: Float[np.ndarray, " 3"]
     size: float
     """Odometry units for each metre of the average body."""
-    shape: Array
+    shape: Float[np.ndarray, " 20"]
     """SMPL-X's ten betas and ten expression coefficients."""
-    contact: Array | None = None
-    """(V) chances, if the model predicts them."""
+    contact: Float[np.ndarray, " vertices"] | None = None
+    """Chances, if the model predicts them."""
 
 
 @dataclass(frozen=True)
 class SceneView:
     """Coarse maps of one picture. All but the person maps describe the scene as if the people were not there."""
 
-    depth: Array
-    edge: Array
+    depth: Map
+    edge: Map
     """The step in log depth to a neighbouring cell that the slope of the surface does not explain."""
-    log_depth_sigma: Array
+    log_depth_sigma: Map
     """How wrong a cell's log depth is likely to be beside its neighbours'."""
-    sky: Array
-    ground: Array
+    sky: Map
+    ground: Map
     """The chance that a cell shows the level ground or floor."""
-    person: Array
-    person_depth: Array
-    up_cam: Array
+    person: Map
+    person_depth: Map
+    up_cam: Float[np.ndarray, " 3"]
     up_sigma: float
     """Its likely error, in radians."""
 
@@ -101,14 +102,14 @@ class Keyframe:
     """The scene from one place. While the camera stays there, later keyframes refine it under the same number."""
 
     number: int
-    K: Array
-    T_odom_cam: Array
+    K: Float[np.ndarray, "3 3"]
+    T_odom_cam: Float[np.ndarray, "4 4"]
     view: SceneView
     metres_per_unit: float
     """The model's own guess at the scale."""
-    pictures: tuple[Array, ...]
+    pictures: tuple[UInt8[np.ndarray, "height width 4"], ...]
     """RGBA pictures taken from here, transparent on people."""
-    measured: Array
+    measured: Map
     """How much of each cell's depth comes from parallax and is no guess, from 0 to 1."""
     previous: "Keyframe | None" = None
     """The keyframe before, corrected by what this one shows."""
@@ -118,19 +119,21 @@ class Keyframe:
         """Whether the two estimates of the lens are close enough for the two keyframes' geometry to be mixed."""
         return bool(0.85 < (self.K[0, 0] / self.magnification) / (other.K[0, 0] / other.magnification) < 1 / 0.85)
 
-    def directions(self, width: int, height: int) -> Array:
-        """(height, width, 3) steps in `odom` for one unit of depth."""
+    def directions(self, width: int, height: int) -> Float[np.ndarray, "height width 3"]:
+        """Steps in `odom` for one unit of depth."""
         return map_rays(self.K, width, height) @ self.T_odom_cam[:3, :3].T
 
-    def points(self, depth: Array) -> Array:
+    def points(self, depth: Map) -> Float[np.ndarray, "rows columns 3"]:
         """A depth map of any size, as points in `odom`."""
         return self.T_odom_cam[:3, 3] + self.directions(depth.shape[1], depth.shape[0]) * depth[..., None]
 
-    def pixel_size(self, depths: Array, shape: tuple[int, ...]) -> Array:
+    def pixel_size(self, depths: Float[np.ndarray, "*points"], shape: tuple[int, ...]) -> Float[np.ndarray, "*points"]:
         """The width, at these depths, of a cell in a map of this shape."""
         return depths / resize_intrinsics(self.K, shape[1], shape[0])[0, 0]
 
-    def look_up(self, points_odom: Array, shape: tuple[int, ...]) -> tuple[tuple[Array, Array], Array, Array]:
+    def look_up(
+        self, points_odom: Float[np.ndarray, "*points 3"], shape: tuple[int, ...]
+    ) -> tuple[Cells, Bool[np.ndarray, "*points"], Float[np.ndarray, "*points"]]:
         """`geometry.look_up` in a map of any shape."""
         return look_up(resize_intrinsics(self.K, shape[1], shape[0]), self.T_odom_cam, points_odom, shape)
 
@@ -139,11 +142,11 @@ class Keyframe:
 class Revision:
     """Second thoughts about the recent path: cameras at some times, before and after."""
 
-    times: Array
-    before: Array
-    after: Array
+    times: Float[np.ndarray, " times"]
+    before: Float[np.ndarray, "times 4 4"]
+    after: Float[np.ndarray, "times 4 4"]
 
-    def applied(self, time: float, T_odom_cam: Array, share: float) -> Array:
+    def applied(self, time: float, T_odom_cam: Float[np.ndarray, "4 4"], share: float) -> Float[np.ndarray, "4 4"]:
         """A camera from between those times, moved by a share of what its neighbours were."""
         turns = to_axis_angle(self.after[:, :3, :3] @ self.before[:, :3, :3].mT)
         changes = np.c_[turns, (self.after - self.before)[:, :3, 3]]
@@ -154,8 +157,8 @@ class Revision:
 @dataclass(frozen=True)
 class Evidence:
     time: float
-    K: Array
-    T_odom_cam: Array
+    K: Float[np.ndarray, "3 3"]
+    T_odom_cam: Float[np.ndarray, "4 4"]
     people: Sequence[Sighting | Estimate]
     keyframe: Keyframe
     """The latest one."""

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from jaxtyping import UInt8
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.crops.dice import Dice
 from unicon3r_cli.data.crops.records import Camera
 from unicon3r_cli.data.sets.textures import ACROSS, BLURS, SIDE, TILE, Textures, colour
@@ -28,7 +28,7 @@ class Backdrops:
         self.collages = [_collage(panoramas, textures, dice) for _ in range(COLLAGES)]
         self.panoramas = panoramas or self.collages
 
-    def draw(self, camera: Camera, side: int, dice: Dice) -> Array:
+    def draw(self, camera: Camera, side: int, dice: Dice) -> UInt8[np.ndarray, "side side 3"]:
         """A window on one of them, upright in the world and with its horizon near the camera's."""
         source = dice.pick(self.panoramas if dice.chance(0.55) else self.collages)
         up = camera.R_world_cam[1]
@@ -47,7 +47,9 @@ class Backdrops:
         return cv2.transform(image, dice.between(0.65, 1.3) * mixing)
 
 
-def _collage(panoramas: list[Array], textures: Textures, dice: Dice) -> Array:
+def _collage(
+    panoramas: list[UInt8[np.ndarray, "height width 3"]], textures: Textures, dice: Dice
+) -> UInt8[np.ndarray, "height width 3"]:
     """Panoramas are soft at a crop's scale, so without these only the person would have sharp edges."""
     if panoramas and dice.chance(0.7):
         image = dice.pick(panoramas).copy()

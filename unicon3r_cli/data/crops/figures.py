@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Bool, Float, Float32
 
 from unicon3r_cli.body.keypoints import KEYPOINT_PARENTS, TIP_OFFSETS
 from unicon3r_cli.body.skeleton import BODY_JOINTS
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.crops.dice import Dice
 from unicon3r_cli.data.crops.palette import FAR, Layer, Palette
 from unicon3r_cli.data.crops.poses import draw_pose
@@ -50,7 +49,13 @@ class Figure:
         return np.r_[self.joints[:BODY_JOINTS], tips]
 
 
-def draw_figure(wardrobe: Wardrobe, bank: Array, place: Array, palette: Palette, dice: Dice) -> Figure:
+def draw_figure(
+    wardrobe: Wardrobe,
+    bank: Float[np.ndarray, "poses 22 3"],
+    place: Float[np.ndarray, " 3"],
+    palette: Palette,
+    dice: Dice,
+) -> Figure:
     """The pelvis is over `place`, and the lowest point is at its height."""
     who = dice.integers(len(wardrobe.shapes))
     shape = wardrobe.shapes[who]
@@ -120,7 +125,9 @@ def _skin_layer(kinds: list[str], wardrobe: Wardrobe, palette: Palette, dice: Di
     )
 
 
-def _slack(item: Item, normals: Array, outer: bool, dice: Dice) -> Float32[np.ndarray, "vertices 3"]:
+def _slack(
+    item: Item, normals: Float32[np.ndarray, "vertices 3"], outer: bool, dice: Dice
+) -> Float32[np.ndarray, "vertices 3"]:
     """Loose cloth stands off the body in waves, and sags."""
     gap = dice.between(0, 0.19) ** 2 + 0.012 * outer
     waves = np.sin(item.t_pose @ dice.normal(0, 28, (3, 3)).astype(np.float32)) @ np.full(3, 0.3, np.float32)
@@ -128,7 +135,7 @@ def _slack(item: Item, normals: Array, outer: bool, dice: Dice) -> Float32[np.nd
     return normals * (gap * (1 + waves) * sag)[:, None]
 
 
-def _well_inside(layer: Layer, t_pose: Array) -> Array:
+def _well_inside(layer: Layer, t_pose: Float32[np.ndarray, "vertices 3"]) -> Bool[np.ndarray, " vertices"]:
     across = abs(t_pose[:, 0])
     on_arm = (across > SHOULDER_X) & (t_pose[:, 1] > ARMPIT_Y)
     covered = np.where(on_arm, across < layer.sleeve - OVERLAP, t_pose[:, 1] > layer.hem + OVERLAP)

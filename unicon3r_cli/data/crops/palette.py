@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.crops.dice import Dice
 from unicon3r_cli.data.crops.records import LAYER, MATERIAL, NONE
 from unicon3r_cli.data.sets.textures import Textures, colour
@@ -20,7 +20,7 @@ class Material(NamedTuple):
     texture: int
     own_colours: bool
     cut_out: bool
-    colour: Array
+    colour: Float[np.ndarray, " 3"]
     pattern: int = NONE
     repeats: float = 1.0
     strength: float = 0.0
@@ -53,10 +53,10 @@ class Palette:
         self._materials: list[Callable[[], Material]] = [self._floor]
         self._layers: list[Layer] = []
 
-    def materials(self) -> Array:
+    def materials(self) -> Shaped[np.ndarray, " materials"]:
         return np.array([draw() for draw in self._materials], MATERIAL)
 
-    def layers(self) -> Array:
+    def layers(self) -> Shaped[np.ndarray, " layers"]:
         return np.array(self._layers, LAYER)
 
     def layer(self, layer: Layer) -> int:
@@ -115,7 +115,7 @@ class Palette:
         self._materials.append(draw)
         return len(self._materials) - 1
 
-    def _dye(self) -> Array:
+    def _dye(self) -> Float[np.ndarray, " 3"]:
         """Much clothing is nearly black, which hides where limbs cross."""
         return colour(self.dice) * self.dice.pick([1, 1, 0.6, 0.25]) + 0.03
 

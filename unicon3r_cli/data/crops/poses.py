@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, OTHER_JOINT, SIDES
-from unicon3r_cli.core.geometry import Array, to_axis_angle, to_matrix
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix
 from unicon3r_cli.data.crops.dice import Dice
 from unicon3r_cli.data.motions.acts import ACTS, act
 from unicon3r_cli.data.motions.capture import resampled
@@ -27,8 +27,8 @@ RAREST = 2.5
 ACTED_SHARE = 0.2
 
 
-def _joints(*parts: str) -> Array:
-    """(2, parts): the left ones, then the right."""
+def _joints(*parts: str) -> Int[np.ndarray, "2 parts"]:
+    """The left ones, then the right."""
     return np.array([[JOINT[f"{side}_{part}"] for part in parts] for side in SIDES])
 
 
@@ -59,7 +59,9 @@ def pose_bank(clips: Sequence[Path], acts: int, count: int, seed: int) -> Float[
     return to_axis_angle(drawn).astype(np.float16)
 
 
-def draw_pose(bank: Array, aloft: bool, dice: Dice) -> tuple[Float[np.ndarray, "55 3 3"], Float[np.ndarray, " 2"]]:
+def draw_pose(
+    bank: Float[np.ndarray, "poses 22 3"], aloft: bool, dice: Dice
+) -> tuple[Float[np.ndarray, "55 3 3"], Float[np.ndarray, " 2"]]:
     """Each joint's rotation in the world, and how far each hand's fingers curl."""
     rest = default_body().joint_template
     pose = np.zeros((len(rest), 3))
@@ -75,7 +77,7 @@ def draw_pose(bank: Array, aloft: bool, dice: Dice) -> tuple[Float[np.ndarray, "
     return R_world_joint, curls
 
 
-def _varied(bank: Array, aloft: bool, dice: Dice) -> Pose:
+def _varied(bank: Float[np.ndarray, "poses 22 3"], aloft: bool, dice: Dice) -> Pose:
     pose = bank[dice.integers(len(bank))].astype(float)
     if dice.chance(0.22):
         _stand_or_crouch(pose, dice)
@@ -96,7 +98,13 @@ def _varied(bank: Array, aloft: bool, dice: Dice) -> Pose:
     return pose[OTHER_JOINT[:BODY_JOINTS]] * MIRROR if dice.chance(0.5) else pose
 
 
-def _set_pair(pose: Pose, joints: Array, one: Array, another: Array, dice: Dice) -> None:
+def _set_pair(
+    pose: Pose,
+    joints: Int[np.ndarray, "2 4"],
+    one: Float[np.ndarray, "4 3"],
+    another: Float[np.ndarray, "4 3"],
+    dice: Dice,
+) -> None:
     """Give the left limb one left-sided pose, and the right one much the same, another, or leave it."""
     pose[joints[0]] = one
     if dice.chance(0.8):

@@ -3,11 +3,11 @@
 from functools import cache
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import JOINT, SIDES
-from unicon3r_cli.core.geometry import Array, rotation_between, to_matrix, unit
+from unicon3r_cli.core.geometry import rotation_between, to_matrix, unit
 from unicon3r_cli.data.crops.dice import Dice
 from unicon3r_cli.data.crops.figures import Figure
 from unicon3r_cli.data.crops.palette import Palette
@@ -27,17 +27,22 @@ ON_FLOOR = np.array([1.0, 0, 1])
 CORNERS = np.array([[-1, 0, -1], [-1, 0, 1], [1, 0, -1], [1, 0, 1]])
 
 
-def _solid(centre: Array, R_world_solid: Array, half: Array | list[float], radius: float = EDGE) -> Solid:
+def _solid(
+    centre: Float[np.ndarray, " 3"],
+    R_world_solid: Float[np.ndarray, "3 3"],
+    half: Float[np.ndarray, " 3"] | list[float],
+    radius: float = EDGE,
+) -> Solid:
     return np.array([*R_world_solid.T, centre, half, (radius, 0, 0)])
 
 
-def _bar(start: Array, end: Array, radius: float) -> Solid:
+def _bar(start: Float[np.ndarray, " 3"], end: Float[np.ndarray, " 3"], radius: float) -> Solid:
     length = float(np.linalg.norm(end - start))
     return _solid((start + end) / 2, rotation_between(Z, end - start + 1e-6), [0, 0, length / 2], radius)
 
 
 @cache
-def _template() -> tuple[Array, Array, Array]:
+def _template() -> tuple[Float[np.ndarray, "96 3"], Float[np.ndarray, "96 3"], Int[np.ndarray, "108 3"]]:
     """A cube whose sides are 4 x 4 grids. Each vertex has its corner's signs, and a direction to swell in."""
     steps = np.array([-1, -1e-4, 1e-4, 1])
     grid = np.stack(np.meshgrid(steps, steps, indexing="ij"), -1).reshape(-1, 2)
@@ -122,7 +127,7 @@ class Props:
         is_round = solid[5, 0] > EDGE
         return bool(gaps.min() > -DEEPEST and not (is_round and gaps[self.not_hands].min() < BAR_CLEARANCE))
 
-    def _heading(self) -> Array:
+    def _heading(self) -> Float[np.ndarray, "3 3"]:
         return turn(Y, self.dice.between(0, 2 * np.pi))
 
     def _miss(self) -> float:
@@ -142,7 +147,7 @@ class Props:
         legs = centre + (0.85 * half * CORNERS) @ R.T if on_legs else []
         return [_solid(centre, R, half), *(_bar(leg, leg * ON_FLOOR, 0.018) for leg in legs)]
 
-    def _palm(self, side: str) -> tuple[Array, Array]:
+    def _palm(self, side: str) -> tuple[Float[np.ndarray, " 3"], Float[np.ndarray, "3 3"]]:
         """The middle of a grip, and the hand's rotation. In the T-pose a palm faces down."""
         wrist = JOINT[f"{side}_wrist"]
         R = self.figure.R_world_joint[wrist]

@@ -1,14 +1,16 @@
 """Skinning and rasterising in Numba. Loops are written out, since small arrays would each cost an allocation."""
 
 import numpy as np
+from jaxtyping import Bool, Float, Float32, Int, Int32, Shaped, UInt8
 from numba import njit
 
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.crops.records import NONE, Mesh
 
 compiled = njit(cache=True, fastmath=True, error_model="numpy")
 inlined = njit(fastmath=True, error_model="numpy", inline="always")
 Vector = tuple[float, float, float]
+Seen = tuple[Float32[np.ndarray, "side side"], Int32[np.ndarray, "side side"], Float32[np.ndarray, "side side 2"]]
+"""Each pixel's nearness, face, and two corner weights."""
 
 SHOULDER_X = 0.15
 ARMPIT_Y = 1.2
@@ -19,8 +21,13 @@ NARROW = 6
 
 
 @compiled
-def skinned(rest: Array, joints: Array, weights: Array, T_world_joint: Array) -> Array:
-    """(V, 3) vertices, each moved by four of the (J, 3, 4) transforms."""
+def skinned(
+    rest: Float32[np.ndarray, "vertices 3"],
+    joints: Int32[np.ndarray, "vertices 4"],
+    weights: Float32[np.ndarray, "vertices 4"],
+    T_world_joint: Float32[np.ndarray, "joints 3 4"],
+) -> Float32[np.ndarray, "vertices 3"]:
+    """Each vertex is moved by four of the joints."""
     posed = np.zeros_like(rest)
     for v in range(len(rest)):
         for k in range(4):
@@ -34,7 +41,9 @@ def skinned(rest: Array, joints: Array, weights: Array, T_world_joint: Array) ->
 
 
 @compiled
-def vertex_normals(vertices: Array, faces: Array) -> Array:
+def vertex_normals(
+    vertices: Float32[np.ndarray, "vertices 3"], faces: Int32[np.ndarray, "faces 3"]
+) -> Float32[np.ndarray, "vertices 3"]:
     normals = np.zeros_like(vertices)
     for f in range(len(faces)):
         i = faces[f, 0]
@@ -56,7 +65,9 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
 
 
 @compiled
-def faces_with_any(faces: Array, chosen: Array) -> Array:
+def faces_with_any(
+    faces: Int32[np.ndarray, "faces 3"], chosen: Bool[np.ndarray, " vertices"]
+) -> Int[np.ndarray, " kept"]:
     kept = np.empty(len(faces), np.bool_)
     for f in range(len(faces)):
         kept[f] = chosen[faces[f, 0]] | chosen[faces[f, 1]] | chosen[faces[f, 2]]
@@ -64,8 +75,10 @@ def faces_with_any(faces: Array, chosen: Array) -> Array:
 
 
 @inlined
-def blended(values: Array, faces: Array, f: int, b: float, c: float) -> Vector:
-    """Of (V, 3) values, at the point of a face whose second and third corners weigh `b` and `c`."""
+def blended(
+    values: Float32[np.ndarray, "vertices 3"], faces: Int32[np.ndarray, "faces 3"], f: int, b: float, c: float
+) -> Vector:
+    """At the point of a face whose second and third corners weigh `b` and `c`."""
     i = faces[f, 0]
     j = faces[f, 1]
     k = faces[f, 2]
@@ -77,7 +90,9 @@ def blended(values: Array, faces: Array, f: int, b: float, c: float) -> Vector:
 
 
 @inlined
-def atlas_pixel(uv: Array, f: int, b: float, c: float, texture: int, side: int) -> tuple[float, float]:
+def atlas_pixel(
+    uv: Float32[np.ndarray, "faces 3 2"], f: int, b: float, c: float, texture: int, side: int
+) -> tuple[float, float]:
     """In an atlas of square textures, one above another."""
     u = (1 - b - c) * uv[f, 0, 0] + b * uv[f, 1, 0] + c * uv[f, 2, 0]
     v = (1 - b - c) * uv[f, 0, 1] + b * uv[f, 1, 1] + c * uv[f, 2, 1]
@@ -113,9 +128,15 @@ def _clipped(first: float, last: float, at_zero: float, slope: float) -> tuple[f
 
 @compiled
 def rasterise(
-    screen: Array, mesh: Mesh, layers: Array, materials: Array, atlas: Array, side: int, perspective: bool
-) -> tuple[Array, Array, Array]:
-    """Each pixel's nearness, face, and two corner weights. `screen` is (V, 3): x, y and a nearness above zero."""
+    screen: Float32[np.ndarray, "vertices 3"],
+    mesh: Mesh,
+    layers: Shaped[np.ndarray, " layers"],
+    materials: Shaped[np.ndarray, " materials"],
+    atlas: UInt8[np.ndarray, "rows side 4"],
+    side: int,
+    perspective: bool,
+) -> Seen:
+    """`screen` is x, y and a nearness above zero."""
     faces = mesh.faces
     rest = mesh.rest
     uv = mesh.uv
@@ -176,10 +197,12 @@ def rasterise(
 
 
 @compiled
-def distances(points: Array, solids: Array) -> Array:
-    """From (N, 3) points to the nearest of some rounded boxes, and negative inside.
+def distances(
+    points: Float[np.ndarray, "points 3"], solids: Float[np.ndarray, "solids 6 3"]
+) -> Float[np.ndarray, " points"]:
+    """From points to the nearest of some rounded boxes, and negative inside.
 
-    A solid is (5, 3): its three axes, its centre, and the half sizes of its core. A sixth row begins with its radius.
+    A solid has rows for its three axes, its centre and the half sizes of its core. The last begins with its radius.
     """
     nearest = np.full(len(points), 1e3)
     for s in range(len(solids)):

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float32, Shaped, UInt8
 
-from unicon3r_cli.core.geometry import Array
-from unicon3r_cli.data.crops.raster import Vector, atlas_pixel, blended, compiled, inlined, material_at
+from unicon3r_cli.data.crops.raster import Seen, Vector, atlas_pixel, blended, compiled, inlined, material_at
 from unicon3r_cli.data.crops.records import NONE, Camera, Light, Mesh
 from unicon3r_cli.data.sets.textures import ACROSS, BLURS, SIDE, TILE
 
@@ -19,11 +19,11 @@ LEVELS = len(BLURS)
 
 
 class Maps(NamedTuple):
-    atlas: Array
+    atlas: UInt8[np.ndarray, "rows columns _"]
     """The wardrobe's RGBA textures."""
-    patterns: Array
+    patterns: UInt8[np.ndarray, "rows columns _"]
     """`Textures.atlas`."""
-    folds: Array
+    folds: UInt8[np.ndarray, "rows columns _"]
     """A tile of tilts of the normal, about 128."""
 
 
@@ -48,17 +48,17 @@ def _unit(a: Vector) -> Vector:
 
 
 @inlined
-def _vector(values: Array) -> Vector:
+def _vector(values: Float32[np.ndarray, " 3"]) -> Vector:
     return float(values[0]), float(values[1]), float(values[2])
 
 
 @inlined
-def _texel(image: Array, row: int, column: int) -> Vector:
+def _texel(image: UInt8[np.ndarray, "rows columns _"], row: int, column: int) -> Vector:
     return image[row, column, 0] / 255, image[row, column, 1] / 255, image[row, column, 2] / 255
 
 
 @inlined
-def _bilinear(image: Array, x: float, y: float) -> Vector:
+def _bilinear(image: UInt8[np.ndarray, "rows columns _"], x: float, y: float) -> Vector:
     row = int(y)
     column = int(x)
     down = y - row
@@ -70,7 +70,9 @@ def _bilinear(image: Array, x: float, y: float) -> Vector:
 
 
 @inlined
-def _patterned(colour: Vector, patterns: Array, material: np.record, u: float, v: float, pixel: float) -> Vector:
+def _patterned(
+    colour: Vector, patterns: UInt8[np.ndarray, "rows columns _"], material: np.record, u: float, v: float, pixel: float
+) -> Vector:
     """`u`, `v` and the pixel's width are in metres."""
     texels = pixel * material.repeats * SIDE
     tile = material.pattern * LEVELS + int(texels > 2.5) + int(texels > 8) + int(texels > 24)
@@ -82,7 +84,9 @@ def _patterned(colour: Vector, patterns: Array, material: np.record, u: float, v
 
 
 @inlined
-def _lit(A: Array, nearness: Array, softness: float, point: Vector, tap: int) -> float:
+def _lit(
+    A: Float32[np.ndarray, "3 4"], nearness: Float32[np.ndarray, "side side"], softness: float, point: Vector, tap: int
+) -> float:
     """The share of a light that reaches a point, from the fields of its `Shadow`."""
     x = A[0, 0] * point[0] + A[0, 1] * point[1] + A[0, 2] * point[2] + A[0, 3]
     y = A[1, 0] * point[0] + A[1, 1] * point[1] + A[1, 2] * point[2] + A[1, 3]
@@ -98,7 +102,7 @@ def _lit(A: Array, nearness: Array, softness: float, point: Vector, tap: int) ->
 
 
 @inlined
-def _openness(nearness: Array, x: int, y: int, radius: float, tap: int) -> float:
+def _openness(nearness: Float32[np.ndarray, "side side"], x: int, y: int, radius: float, tap: int) -> float:
     """Ambient occlusion, from the depths around a pixel."""
     depth = 1 / nearness[y, x]
     share = 1.0
@@ -112,11 +116,11 @@ def _openness(nearness: Array, x: int, y: int, radius: float, tap: int) -> float
 
 @compiled
 def shade(
-    image: Array,
-    seen: tuple[Array, Array, Array],
+    image: UInt8[np.ndarray, "rows columns _"],
+    seen: Seen,
     mesh: Mesh,
-    layers: Array,
-    materials: Array,
+    layers: Shaped[np.ndarray, " layers"],
+    materials: Shaped[np.ndarray, " materials"],
     maps: Maps,
     light: Light,
     camera: Camera,

@@ -79,7 +79,9 @@ class _Scene:
 
 
 class Studio:
-    def __init__(self, wardrobe: Wardrobe, poses: Array, textures: Path | None, panoramas: Path | None) -> None:
+    def __init__(
+        self, wardrobe: Wardrobe, poses: Float[np.ndarray, "poses 22 3"], textures: Path | None, panoramas: Path | None
+    ) -> None:
         self.wardrobe = wardrobe
         self.poses = poses
         self.textures = Textures(textures)
@@ -114,11 +116,11 @@ class Studio:
         contact = np.array([gaps[part].min() < TOUCHING for part in self.parts])
         return _Scene(figure, mesh, own_faces, palette, self._light(mesh, palette, figure.joints[0], dice), contact)
 
-    def _light(self, mesh: Mesh, palette: Palette, pelvis: Array, dice: Dice) -> Light:
+    def _light(self, mesh: Mesh, palette: Palette, pelvis: Float[np.ndarray, " 3"], dice: Dice) -> Light:
         layers = palette.layers()
         materials = palette.materials()
 
-        def shadow(towards: Array, side: int, softness: float) -> Shadow:
+        def shadow(towards: Float[np.ndarray, " 3"], side: int, softness: float) -> Shadow:
             axes = look_at(np.zeros(3), towards)[:3, :3].T
             axes[:2] *= side / 2 / SHADOW_REACH
             A = np.c_[axes, [side / 2, side / 2, 50] - axes @ (pelvis * [1, 0.6, 1])].astype(np.float32)
@@ -192,7 +194,7 @@ class Studio:
         )
 
 
-def _camera(figure: Figure, points: Array, dice: Dice) -> Camera:
+def _camera(figure: Figure, points: Float[np.ndarray, "keypoints 3"], dice: Dice) -> Camera:
     hips = points[HIPS].mean(0)
     shoulders = points[SHOULDERS].mean(0)
     close_up = dice.chance(0.07)
@@ -209,7 +211,7 @@ def _camera(figure: Figure, points: Array, dice: Dice) -> Camera:
     slip = 0.15 if dice.chance(0.1) else 0.035
     R_world_cam = look_at(eye, target + dice.normal(0, slip, 3))[:3, :3]
 
-    def flat(places: Array) -> Array:
+    def flat(places: Float[np.ndarray, "count 3"]) -> Float[np.ndarray, "count 2"]:
         cam = (places - eye) @ R_world_cam
         return cam[:, :2] / cam[:, 2:].clip(NEAREST)
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from unicon3r_cli.core.geometry import Array
+import numpy as np
+from jaxtyping import Float
 
 PERSON = 451
 ANCHORS = 78
@@ -27,9 +28,9 @@ class Cues[A](NamedTuple):
 class DecoderOutput(NamedTuple):
     """One person's tick, in the cues' frame and unit."""
 
-    turns: Array
-    shift: Array
-    logits: Array
+    turns: Float[np.ndarray, "22 3"]
+    shift: Float[np.ndarray, " 3"]
+    logits: Float[np.ndarray, " vertices"]
     """Of true chances."""
-    carried: Array
+    carried: Float[np.ndarray, " carried"]
     """To pass back with the same person's next tick."""

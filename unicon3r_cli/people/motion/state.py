@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from unicon3r_cli.core.geometry import Array
+import numpy as np
+from jaxtyping import Float, UInt8
 
 
 @dataclass(frozen=True)
@@ -10,19 +11,19 @@ class PersonState:
     """One person in one frame, in `odom`."""
 
     person: int
-    pose: Array
-    shape: Array
+    pose: Float[np.ndarray, "55 3"]
+    shape: Float[np.ndarray, " 20"]
     """As in `Estimate`, and zero from other evidence."""
-    pelvis: Array
+    pelvis: Float[np.ndarray, " 3"]
     size: float
-    pivot: Array
+    pivot: Float[np.ndarray, " 3"]
     """What stays in place if the size proves wrong."""
-    confidence: Array
-    contact: Array
-    """(V) probabilities x 255."""
-    sole: Array
+    confidence: Float[np.ndarray, " 55"]
+    contact: UInt8[np.ndarray, " vertices"]
+    """Probabilities x 255."""
+    sole: Float[np.ndarray, " 3"]
     """The lowest vertex."""
-    base: Array
+    base: Float[np.ndarray, " 3"]
     """At the sole's height, amid the low vertices. The sole hops from foot to foot, and this does not."""
     rests: bool
     """Whether it is seen, and touches."""

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.core.graphs import captured
 from unicon3r_cli.core.layers import Weights, attend, image_tensor, mixed_precision, read_tensors
+from unicon3r_cli.people.tracking.pose_prior import Picture
 
 BACKBONE = "model.backbone.conv_encoder.model"
 PERSON_CLASS = 1
@@ -23,10 +24,12 @@ CROWD = 10
 MOST_HALVINGS = 3
 HALF = 0.58
 """Of a picture's longer side, so that the halves overlap."""
+Detections = Float[np.ndarray, "people 5"]
+"""x0, y0, x1, y1 and a score."""
 
 
-def box_overlaps(a: Array, b: Array) -> Array:
-    """(A, B) intersection over union of boxes given as x0, y0, x1, y1."""
+def box_overlaps(a: Float[np.ndarray, "a _"], b: Float[np.ndarray, "b _"]) -> Float[np.ndarray, "a b"]:
+    """The intersection over union of boxes given as x0, y0, x1, y1."""
     common = (np.minimum(a[:, None, 2:4], b[:, 2:4]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(-1)
     areas_a, areas_b = ((x[:, 2:4] - x[:, :2]).prod(-1) for x in (a, b))
     return common / np.maximum(areas_a[:, None] + areas_b - common, 1e-9)
@@ -46,13 +49,13 @@ class Detector:
         self.run = captured(self._boxes)
 
     @torch.inference_mode()
-    def __call__(self, rgb: Array) -> Array:
-        """(N, 5) people as x0, y0, x1, y1 and score, best first."""
+    def __call__(self, rgb: Picture) -> Detections:
+        """The best first."""
         boxes = self._search(rgb, MOST_HALVINGS)
         boxes = boxes[np.argsort(-boxes[:, 4])]
         return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
 
-    def _search(self, rgb: Array, halvings: int) -> Array:
+    def _search(self, rgb: Picture, halvings: int) -> Detections:
         height, width = rgb.shape[:2]
         zoom = math.sqrt(PIXELS / (width * height))
         image = image_tensor(rgb, 32 * round(width * zoom / 32), 32 * round(height * zoom / 32), self.device)
@@ -63,7 +66,7 @@ class Detector:
             found += [self._search_half(rgb, far, halvings - 1) for far in (False, True)]
         return np.concatenate(found)
 
-    def _search_half(self, rgb: Array, far: bool, halvings: int) -> Array:
+    def _search_half(self, rgb: Picture, far: bool, halvings: int) -> Detections:
         """One end of the longer side. Whoever is cut by its inner edge is left to the other half."""
         axis = int(rgb.shape[0] > rgb.shape[1])
         length = rgb.shape[1 - axis]

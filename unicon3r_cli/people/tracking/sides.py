@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from unicon3r_cli.body.landmarks import LANDMARK, OTHER_SIDE, both
 from unicon3r_cli.core.evidence import Sighting
-from unicon3r_cli.core.geometry import Array
 
 LOWER = np.arange(33) >= LANDMARK["left_hip"]
 TELLING = (both("shoulder", "elbow", "wrist"), both("hip", "knee", "ankle", "toe"))
@@ -63,7 +63,7 @@ class Sides:
         self.speed = (LEAD * self.speed + step / (elapsed + 0.04)).clip(-4, 4) * bool(self.credit and recent)
         return sighting
 
-    def _likeliest(self, across: Array, elapsed: float) -> Array:
+    def _likeliest(self, across: Float[np.ndarray, "33 2"], elapsed: float) -> Bool[np.ndarray, " 2"]:
         kept, crossed = (
             np.array([np.linalg.norm(sign * across[half] - self.across[half], axis=1).mean() for half in TELLING])
             for sign in (1, -1)
@@ -74,7 +74,7 @@ class Sides:
         return SWAPS[(np.where(SWAPS, crossed, kept).sum(1) + costs).argmin()]
 
 
-def _across(sighting: Sighting) -> Array:
+def _across(sighting: Sighting) -> Float[np.ndarray, "33 2"]:
     """Metres from each landmark's twin to itself: a swap negates this, and walking about leaves it alone."""
     metres_per_pixel = np.linalg.norm(sighting.points[:, :2].std(0)) / np.linalg.norm(sighting.pixels.std(0))
     return (sighting.pixels - sighting.pixels[OTHER_SIDE]) * metres_per_pixel

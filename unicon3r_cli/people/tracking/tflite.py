@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from ai_edge_litert.interpreter import Interpreter
+from jaxtyping import UInt8
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -49,7 +50,7 @@ class LiteRunner:
             self._local.input = interpreter.get_input_details()[0]["index"]
         return self._local.interpreter
 
-    def __call__(self, rgb: Array) -> list[Array]:
+    def __call__(self, rgb: UInt8[np.ndarray, "side side 3"]) -> list[Array]:
         interpreter = self._interpreter()
         interpreter.set_tensor(self._local.input, rgb[None] * np.float32(1 / 255))
         interpreter.invoke()
@@ -83,7 +84,7 @@ class TorchRunner:
         self.lock = threading.Lock()
         self.waiting = list[tuple[Array, Future[Any]]]()
 
-    def __call__(self, rgb: Array) -> list[Array]:
+    def __call__(self, rgb: UInt8[np.ndarray, "side side 3"]) -> list[Array]:
         self.waiting.append((rgb, answer := Future[list[Array]]()))
         with self.lock, torch.inference_mode():
             if not answer.done():
