@@ -38,7 +38,8 @@ def handheld(eyes: Array, subject: Array, fps: float, rng: np.random.Generator) 
 
 def shoot(take: Take, size: tuple[int, int], moving: bool, fill: float, rng: np.random.Generator) -> Shot:
     """From a side where no block hides the body. A person's height is `fill` of the picture's shorter side."""
-    focal, joints = rng.uniform(0.55, 1.0) * np.hypot(*size), take.motion.joints
+    focal = rng.uniform(0.55, 1.0) * np.hypot(*size)
+    joints = take.motion.joints
     middles = gaussian_filter1d((joints.min(1) + joints.max(1)) / 2, 0.5 * take.fps, axis=0, mode="nearest")
     subject = middles if moving else np.tile(middles.mean(0), (len(middles), 1))
     distance = focal * 1.8 / (fill * min(size)) + 0.7 * np.linalg.norm(middles - subject, axis=1).max()

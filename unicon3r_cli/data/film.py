@@ -22,7 +22,8 @@ class Film:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Film":
-        u, balance = rng.uniform, rng.lognormal(0, 0.06, 3).astype(np.float32)
+        u = rng.uniform
+        balance = rng.lognormal(0, 0.06, 3).astype(np.float32)
         softness = u(-1, 1) * (u() < 0.6)
         return cls(u(0.28, 0.72), balance, u(0.42, 0.6), u(0, 1) ** 2, u(0, 0.4), softness, u(0, 4), int(u(65, 98)))
 

@@ -13,7 +13,10 @@ from unicon3r_cli.data.motions.take import Take, Y
 
 def estimates(take: Take, shot: Shot, metres: float, rng: np.random.Generator) -> list[Estimate]:
     """`metres` is about how far the body is from where it should be, in height."""
-    motion, count, T, u = take.motion, len(take.time), invert(shot.T_world_cam), rng.uniform
+    motion = take.motion
+    count = len(take.time)
+    T = invert(shot.T_world_cam)
+    u = rng.uniform
 
     def noise(seconds: float, *shape: int) -> Array:
         """A lasting error, a drifting one and a shake, of about unit size together."""

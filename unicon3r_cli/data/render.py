@@ -45,15 +45,21 @@ class Lighting:
     """One lamp or the sun, light from all around, and the sky. It stays the same through a video."""
 
     def __init__(self, room: Array | None, rng: np.random.Generator) -> None:
-        u, self.room = rng.uniform, room
+        u = rng.uniform
+        self.room = room
         if room is None:
-            lamp, softness = unit(np.array([rng.normal(), u(0.4, 1.5), rng.normal()])) * 500, 4.0
+            lamp = unit(np.array([rng.normal(), u(0.4, 1.5), rng.normal()])) * 500
+            softness = 4.0
         else:
-            lamp, softness = room * u([-0.35, 0.65, -0.35], [0.35, 0.85, 0.35]), u(0.03, 0.3)
+            lamp = room * u([-0.35, 0.65, -0.35], [0.35, 0.85, 0.35])
+            softness = u(0.03, 0.3)
         self.lamps = (lamp + softness * u(-1.7, 1.7, (TILE**2, 3))).astype(np.float32)
         self.spread = unit(rng.normal(size=(TILE**2, 3))).astype(np.float32)
         self.brightest = unit(rng.normal([0, 1, 0], 0.7)).astype(np.float32)
-        self.power, self.roughness, self.haze, self.sky = u(0, 2.5), u(0.01, 0.1), u(200, 2000), u(0.6, 1.3)
+        self.power = u(0, 2.5)
+        self.roughness = u(0.01, 0.1)
+        self.haze = u(200, 2000)
+        self.sky = u(0.6, 1.3)
         octaves = ((n, rng.normal(size=(n, n))) for n in (6, 16, 45))
         noise = sum(cv2.resize(grid, (128, 128), interpolation=cv2.INTER_CUBIC) / n**0.5 for n, grid in octaves)
         self.clouds = np.asarray(noise * u(0, 1) + u(0, 1.4), np.float32)
@@ -90,9 +96,13 @@ class Renderer:
         def by_face(field: str, dtype: type = np.float32) -> Array:
             return np.repeat(np.array([getattr(material, field) for material in materials], dtype), counts, 0)
 
-        self.texture, self.label = by_face("texture", int), by_face("label", int)
-        self.colour, self.contrast, self.metres = by_face("colour").clip(0, 1), by_face("contrast"), by_face("metres")
-        self.gloss, self.glow = by_face("gloss"), by_face("glow")
+        self.texture = by_face("texture", int)
+        self.label = by_face("label", int)
+        self.colour = by_face("colour").clip(0, 1)
+        self.contrast = by_face("contrast")
+        self.metres = by_face("metres")
+        self.gloss = by_face("gloss")
+        self.glow = by_face("glow")
         self.cast = Caster(self.corners)
 
     @cached_property
@@ -126,7 +136,8 @@ class Renderer:
         """uint8 RGB, of the size that `K` is centred in. The camera moves to `T_world_later` during the exposure."""
         size = round(2 * K[0, 2]), round(2 * K[1, 2])
         w, h = (round(side * SUPERSAMPLE) for side in size)
-        eye, directions = T_world_cam[:3, 3].astype(np.float32), _directions(K, T_world_cam, w, h)
+        eye = T_world_cam[:3, 3].astype(np.float32)
+        directions = _directions(K, T_world_cam, w, h)
         face, depth, weights = self.cast(eye, directions)
         normals = self._facing_normals(face, weights, directions)
         pixel_metres = depth / float(K[0, 0] * SUPERSAMPLE) / np.sqrt(abs(_dot(normals, directions)) + 0.01)
@@ -157,7 +168,8 @@ class Renderer:
         """The backdrop's radiance with the people in a box of pixels over it, lit by the lamp and with no bounce."""
         (left, top), (right, bottom) = box.clip(0, backdrop.shape[1::-1]).astype(int)
         at = np.arange(backdrop[..., 0].size).reshape(backdrop.shape[:2])[top:bottom, left:right].ravel()
-        eye, directions = T_world_cam[:3, 3], _directions(K, T_world_cam, *backdrop.shape[1::-1])[at]
+        eye = T_world_cam[:3, 3]
+        directions = _directions(K, T_world_cam, *backdrop.shape[1::-1])[at]
         face, depth, weights = self.cast(eye, directions)
         if not (shown := (face >= 0) & (self.label[face] == PERSON)).any():
             return backdrop
@@ -173,7 +185,8 @@ class Renderer:
         return cv2.GaussianBlur(radiance, (3, 3), 0.5)
 
     def _albedo(self, face: Array, weights: Array, pixel_metres: Array, shape: tuple[int, int]) -> Array:
-        uv, texture = np.einsum("nk,nkc->nc", weights, self.uv.take(face, 0)), self.texture.take(face)
+        uv = np.einsum("nk,nkc->nc", weights, self.uv.take(face, 0))
+        texture = self.texture.take(face)
         repeats = pixel_metres / self.metres.take(face)
         texels = self.textures.sample(texture.reshape(shape), uv.reshape(*shape, 2), repeats.reshape(shape))
         detail = texels.reshape(-1, 3) - self.textures.means.take(texture, 0)
@@ -183,20 +196,23 @@ class Renderer:
         self, points: Array, normals: Array, view: Array, gloss: Array, slot: Array, lighting: Lighting
     ) -> tuple[Array, Array]:
         """Diffuse light, with shadow and one bounce; and what glossy surfaces mirror."""
-        room, to_lamp = lighting.room, lighting.lamps[slot] - points
+        room = lighting.room
+        to_lamp = lighting.lamps[slot] - points
         distance = np.linalg.norm(to_lamp, axis=1)
         direct = lighting.power * _dot(normals, to_lamp).clip(0) / distance * (self.cast(points, to_lamp)[1] > 1)
         if room is not None:
             direct *= 1.5 / (1 + (distance / room.max() * 2) ** 2)
 
-        ambient, spread = np.zeros_like(points), lighting.spread[slot]
+        ambient = np.zeros_like(points)
+        spread = lighting.spread[slot]
         for sign in (-0.99, 0.99):
             face, far, _ = self.cast(points, unit(normals + sign * spread))
             enclosed = np.exp(-far / (3 if room is None else 0.7))[:, None]
             ambient += (1 - enclosed * (1 - 0.35 * self.colour[face])) / 2
         ambient *= 0.75 + 0.3 * normals @ lighting.brightest[:, None]
 
-        shiny, mirrored = np.flatnonzero(gloss), np.zeros_like(points)
+        shiny = np.flatnonzero(gloss)
+        mirrored = np.zeros_like(points)
         cosine = -_dot(view[shiny], normals[shiny])[:, None]
         bounced = unit(view[shiny] + 2 * cosine * normals[shiny] + lighting.roughness * spread[shiny])
         face = self.cast(points[shiny], bounced)[0]

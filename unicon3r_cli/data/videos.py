@@ -35,7 +35,9 @@ class Video:
     def __init__(
         self, take: Take, shot: Shot, stage: Stage, size: Array | None, build: Callable[[Stage], None]
     ) -> None:
-        self.take, self.shot, self.stage = take, shot, stage
+        self.take = take
+        self.shot = shot
+        self.stage = stage
         if size is None:
             outdoors(stage)
         else:
@@ -43,7 +45,9 @@ class Video:
         before = len(stage.pieces)
         build(stage)
         self.blocks = stage.pieces[before:]
-        self.outfit, self.film, self.lighting = Outfit(stage), Film.random(stage.rng), Lighting(size, stage.rng)
+        self.outfit = Outfit(stage)
+        self.film = Film.random(stage.rng)
+        self.lighting = Lighting(size, stage.rng)
 
     @cached_property
     def scene(self) -> Renderer:
@@ -63,7 +67,9 @@ class Video:
 
     def sketches(self) -> Iterator[Array]:
         """The person over the first frame's scene: enough for the pose prior, and four times as fast."""
-        rng, K, T = np.random.default_rng(3), self.shot.K, self.shot.T_world_cam
+        rng = np.random.default_rng(3)
+        K = self.shot.K
+        T = self.shot.T_world_cam
         backdrop = self.film.radiance(self.scene.picture(K, T[0], self.lighting, self.film, rng))
         for frame in range(len(T)):
             sketch = self.renderer(frame, self.blocks).sketch(K, T[frame], self.lighting, backdrop, self.box(frame, 6))
@@ -71,7 +77,8 @@ class Video:
 
     def picture(self, frame: int, rng: np.random.Generator) -> Array:
         T = self.shot.T_world_cam
-        step, share = np.linalg.solve(T[max(frame - 1, 0)], T[frame]), min(SHUTTER * self.take.fps, 1)
+        step = np.linalg.solve(T[max(frame - 1, 0)], T[frame])
+        share = min(SHUTTER * self.take.fps, 1)
         later = T[frame] @ rigid(to_matrix(share * to_axis_angle(step[:3, :3])), share * step[:3, 3])
         return self.renderer(frame).picture(self.shot.K, T[frame], self.lighting, self.film, rng, later)
 
@@ -100,7 +107,8 @@ def _sight_lines(shot: Shot, pelvis: Array) -> Array:
 
 def staged(take: Take, shot: Shot, indoors: bool, textures: Textures, rng: np.random.Generator) -> Video:
     """Any take, among furniture that keeps out of its way."""
-    stage, joints = Stage(textures, rng), take.motion.joints
+    stage = Stage(textures, rng)
+    joints = take.motion.joints
     stage.clear = np.r_[_sight_lines(shot, joints[:, 0]), joints[::3].reshape(-1, 3)]
     size = abs(stage.clear).max(0) * [2, 1, 2] + rng.uniform([2.5, 0.9, 2.5], [5, 1.8, 5])
 
@@ -130,14 +138,16 @@ class Walk:
     def video(self, textures: Textures) -> Video:
         rng = np.random.default_rng([self.seed, 2])
         flight = Flight(rng.uniform(2.6, 4), rng.uniform(0.15, 0.18), 0.32, int(rng.integers(5, 10)), 14.0)
-        way, pace = winding_way(flight if self.stairs else None, rng)[:: self.stairs or 1], rng.uniform(1.65, 1.9)
+        way = winding_way(flight if self.stairs else None, rng)[:: self.stairs or 1]
+        pace = rng.uniform(1.65, 1.9)
         along = np.r_[0, np.linalg.norm(np.diff(way, axis=0), axis=1).cumsum()]
         # The camera, too, gets to the stairs.
         middle = np.interp(0, way[:: self.stairs or 1, 2], along[:: self.stairs or 1]) + self.distance / 2
         first, last = np.interp(middle + self.metres * np.array([-0.5, 0.5]), along, np.arange(len(way)))
         steps = first + pace * np.arange(0, (last - first) / pace, 1 / self.fps)
         motion = walk(default_body(), random_shape(rng), way, steps, rng, np.zeros(len(way)))
-        take, pelvis = Take("walk", motion, steps_of(flight) if self.stairs else [], self.fps), motion.joints[:, 0]
+        take = Take("walk", motion, steps_of(flight) if self.stairs else [], self.fps)
+        pelvis = motion.joints[:, 0]
 
         K = pinhole(rng.uniform(0.55, 0.85) * np.hypot(*self.size), *self.size)
         places = np.interp(steps, np.arange(len(way)), along) - self.distance
@@ -145,7 +155,8 @@ class Walk:
         eyes += [rng.uniform(-1, 1) * min(abs(self.distance) / 4, 0.8), rng.uniform(1.25, 1.6), 0]
         shot = Shot(K, handheld(eyes, pelvis + np.array([0, 0.4 * (abs(self.distance) < 2), 0]), self.fps, rng))
 
-        stage, top = Stage(textures, rng), flight.steps * flight.rise * abs(self.stairs)
+        stage = Stage(textures, rng)
+        top = flight.steps * flight.rise * abs(self.stairs)
         stage.clear = _sight_lines(shot, pelvis)
         size = np.array([rng.uniform(5.5, 10), top + rng.uniform(2.8, 4), self.metres + 2 * abs(self.distance) + 8])
         return Video(take, shot, stage, size if self.indoors else None, flight.build if self.stairs else lambda _: None)

@@ -13,8 +13,11 @@ from unicon3r_cli.data.videos import Video
 from unicon3r_cli.evaluation.synthetic import SIZE
 from unicon3r_cli.media.frames import Frame
 
-WIDTH, HEIGHT = 256, 256 * SIZE[1] // SIZE[0]
-METRES, WARP, SHAKE = 0.5, 0.015, 0.002
+WIDTH = 256
+HEIGHT = 256 * SIZE[1] // SIZE[0]
+METRES = 0.5
+WARP = 0.015
+SHAKE = 0.002
 """The bodies' error; the pointmaps', over their depth; and the camera's, in metres and radians."""
 
 

@@ -81,7 +81,8 @@ def run(
     stored = StoredScores(settings, suite.protocol)
     names = list(suite.cases)[:limit]
     reset_every = RESETS.get(settings["dataset"], RESET_EVERY)
-    scores, clips = [], []
+    scores = []
+    clips = []
     for number, name in enumerate(names):
         report("Clips", number, len(names))
         source, score, about = suite.cases[name]()

@@ -39,9 +39,14 @@ def _our_name(name: str) -> str:
 
 class Reference:
     def __init__(self, video: Path, path: Path) -> None:
-        self.video, self.path, stored = video, path, read_arrays(path, ("K", "world_from_cam"), OPTIONAL)
-        self.K, self.T_world_cam = entry(stored, path, "K", 3, 3), entry(stored, path, "world_from_cam", -1, 4, 4)
-        count, self.joints, self.boxes = len(self.T_world_cam), None, None
+        self.video = video
+        self.path = path
+        stored = read_arrays(path, ("K", "world_from_cam"), OPTIONAL)
+        self.K = entry(stored, path, "K", 3, 3)
+        self.T_world_cam = entry(stored, path, "world_from_cam", -1, 4, 4)
+        count = len(self.T_world_cam)
+        self.joints = None
+        self.boxes = None
         if "joints" in stored:
             names = [_our_name(str(name)) for name in entry(stored, path, "joint_names")]
             known = [index for index, name in enumerate(names) if name in JOINT]
@@ -71,10 +76,12 @@ class Reference:
             [project(self.K, transform(invert(T), x)) for T, x in zip(self.T_world_cam, joints.swapaxes(0, 1))], 1
         )
         rows, values = _follow(result, pixels, ours, None)
-        feet, scores = np.char.endswith(self.names, "_ankle"), [values]
+        feet = np.char.endswith(self.names, "_ankle")
+        scores = [values]
         for track, want in zip(rows, joints):
             if len(frames := np.flatnonzero(track >= 0)) > 1:
-                got, want = result.joints[track[frames]][:, ours].astype(float), want[frames]
+                got = result.joints[track[frames]][:, ours].astype(float)
+                want = want[frames]
                 scores.append(motion_values(result, frames, got, want, (got[:, feet], want[:, feet]), float(fps)))
                 scores[-1]["pa_mpjpe_mm"] = metrics.pa_mpjpe(got, want)
                 if self.names[0] != "pelvis":
@@ -99,9 +106,11 @@ class Reference:
 
 def _follow(result: Result, pixels: Array, joints: list[int], sides: Array | None) -> tuple[Array, Values]:
     """Rows for (people, frames, points, 2) true pixels, or -1; with the recall and the changes of id."""
-    present, rows = np.isfinite(pixels.sum((2, 3))), np.full(pixels.shape[:2], -1)
+    present = np.isfinite(pixels.sum((2, 3)))
+    rows = np.full(pixels.shape[:2], -1)
     for frame, here in enumerate(map(np.flatnonzero, present.T)):
-        got, size = joint_pixels(result, frame)[:, joints], None if sides is None else sides[here, frame]
+        got = joint_pixels(result, frame)[:, joints]
+        size = None if sides is None else sides[here, frame]
         for true, ours in matches(got, pixels[here, frame], size).items():
             rows[here[true], frame] = result.rows_at(frame)[ours]
     switches = sum(np.count_nonzero(np.diff(result.person[track[track >= 0]])) for track in rows)

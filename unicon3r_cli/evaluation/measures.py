@@ -45,7 +45,8 @@ MEASURES = {
     "focal_error": "Focal length error",
     "fps": "Frames a second",
 }
-_WORLD, _LOCAL = ("wa_mpjpe_mm", "w_mpjpe_mm", "rte_percent", "pa_mpjpe_mm"), ("pve_mm", "mpjpe_mm", "pen_max_cm")
+_WORLD = ("wa_mpjpe_mm", "w_mpjpe_mm", "rte_percent", "pa_mpjpe_mm")
+_LOCAL = ("pve_mm", "mpjpe_mm", "pen_max_cm")
 _CONTACT = ("precision", "contact_recall", "f1", "geodesic_cm")
 _PHYSICS = ("collision_percent", "penetration_cm", "float_cm", "pen_max_cm", "slide_mm", "jitter")
 _TABLES = {

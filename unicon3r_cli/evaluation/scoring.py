@@ -16,7 +16,8 @@ from unicon3r_cli.result import Result
 
 def _rows(result: Result, frame: int, people: list[Truth], camera: tuple[Array, Array] | None) -> dict[int, int]:
     """The result's row for each true person who was found. With no calibration, the one subject is the largest."""
-    rows, got = result.rows_at(frame), joint_pixels(result, frame)[:, :BODY_JOINTS]
+    rows = result.rows_at(frame)
+    got = joint_pixels(result, frame)[:, :BODY_JOINTS]
     if camera is None:
         return {0: rows[np.ptp(got, axis=1).max(1).argmax()]} if rows and people else {}
     want = [project(camera[0], transform(invert(camera[1]), truth.joints()[:BODY_JOINTS])) for truth in people]
@@ -27,11 +28,13 @@ def score(result: Result, recording: Recording, space: SmplSpace, in_world: bool
     scores: list[Values] = []
     tracks: dict[int, list[tuple[int, Array, Array, Array]]] = defaultdict(list)
     for frame in range(len(recording)):
-        people, camera = recording.people(frame), recording.camera(frame)
+        people = recording.people(frame)
+        camera = recording.camera(frame)
         rows = _rows(result, frame, people, camera)
         scores.append({"recall": np.isin(np.arange(len(people)), list(rows))})
         for index, row in rows.items():
-            truth, mesh = people[index], result.mesh(row)
+            truth = people[index]
+            mesh = result.mesh(row)
             vertices = np.array([space.transfer(result.body) @ mesh, space.transfer(truth.body) @ truth.vertices()])
             joints = space.regressor @ vertices
             tracks[truth.person].append((frame, joints, vertices[:, FEET], mesh[mesh[:, 1].argmin()]))

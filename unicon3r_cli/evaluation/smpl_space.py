@@ -24,14 +24,18 @@ TRANSFER_FILES = ("smplx2smpl.pkl", "smplx_to_smpl.pkl")
 class SmplSpace:
     def __init__(self, bodies: Bodies, h36m: bool) -> None:
         """With `h36m`, the joints are the 14 that 3DPW is scored on."""
-        self.bodies, self.smpl, self.transfer = bodies, bodies.body("smpl", "neutral"), cache(self._transfer)
+        self.bodies = bodies
+        self.smpl = bodies.body("smpl", "neutral")
+        self.transfer = cache(self._transfer)
         self.transfer_path = next(filter(None, map(bodies.find, TRANSFER_FILES)), None)
-        path, self.pelvis = bodies.path("smpl", "neutral"), [2, 3] if h36m else [1, 2]
+        path = bodies.path("smpl", "neutral")
+        self.pelvis = [2, 3] if h36m else [1, 2]
         self.regressor = read_arrays(path, ("J_regressor",))["J_regressor"]
         if h36m:
             if (found := bodies.find(H36M_FILE)) is None:
                 raise Unicon3rError(f"expected {H36M_FILE} under {bodies.folder} (--bodies): it comes with SPIN's data")
-            self.regressor, path = np.load(found)[H36M_ROWS], found
+            self.regressor = np.load(found)[H36M_ROWS]
+            path = found
         if self.regressor.shape[1] != SMPL_VERTICES:
             raise Unicon3rError(f"{path} has {self.regressor.shape[1]} vertices, and SMPL has {SMPL_VERTICES}")
 

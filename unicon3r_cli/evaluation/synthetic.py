@@ -28,7 +28,9 @@ KINDS = (
     *("sit", "walk", "kneel", "stairs", "push-up", "sit", "lean", "lie", "dip"),
     *("hang", "sit", "slope", "stairs", "kneel", "lie", "lean", "sit", "push-up"),
 )
-CAPTURED, SECONDS, SIZE = 8, 4.0, (400, 300)
+CAPTURED = 8
+SECONDS = 4.0
+SIZE = (400, 300)
 """Every second clip has a moving camera."""
 SHORTEST_PATH = 2.0
 """Metres. A share of the path means nothing for somebody who stays put."""
@@ -43,7 +45,8 @@ def clip(number: int, captured: list[Path], textures: Textures) -> Video:
 
 def clips(mocap: Path | None) -> list[Callable[[], Video]]:
     """What makes each of the benchmark's videos. Those of captured motion come last."""
-    captured, textures = find_clips(mocap, "test") if mocap else [], Textures()
+    captured = find_clips(mocap, "test") if mocap else []
+    textures = Textures()
     if mocap and not captured:
         raise Unicon3rError(f"{mocap} has no motion in its test split, which is about one clip in ten")
     return [partial(clip, number, captured, textures) for number in range(len(KINDS) + (CAPTURED if mocap else 0))]
@@ -62,7 +65,8 @@ def _matched(result: Result, video: Video) -> tuple[Array, Array]:
     """The frames in which the person was found, and their rows."""
     found = []
     for frame, (T, joints) in enumerate(zip(invert(video.shot.T_world_cam), video.take.motion.joints)):
-        got, want = joint_pixels(result, frame)[:, :BODY_JOINTS], project(video.shot.K, transform(T, joints))
+        got = joint_pixels(result, frame)[:, :BODY_JOINTS]
+        want = project(video.shot.K, transform(T, joints))
         found += [(frame, result.rows_at(frame)[ours]) for ours in matches(got, want[None]).values()]
     frames, rows = np.array(found, int).reshape(-1, 2).T
     return frames, rows
@@ -70,7 +74,8 @@ def _matched(result: Result, video: Video) -> tuple[Array, Array]:
 
 def score(result: Result, video: Video, by_order: bool = False) -> Values:
     """With `by_order`, the result holds the one person, who need not be where the picture shows them."""
-    take, body = video.take, default_body()
+    take = video.take
+    body = default_body()
     frames, rows = (result.frame, np.arange(len(result.frame))) if by_order else _matched(result, video)
     feet = np.r_[body.part("left_foot"), body.part("right_foot")]
     values = {
@@ -81,7 +86,8 @@ def score(result: Result, video: Video, by_order: bool = False) -> Values:
         return values
     nearest = nearest_vertices(result.body, body)
     vertices = np.array([result.mesh(row)[nearest] for row in rows.tolist()])
-    said, true = result.contact[rows][:, nearest] >= 128, take.contact[frames]
+    said = result.contact[rows][:, nearest] >= 128
+    true = take.contact[frames]
 
     touching = true.any(1)
     values |= contact_values(said[touching], true[touching])
@@ -100,7 +106,8 @@ def score(result: Result, video: Video, by_order: bool = False) -> Values:
     standing = true[np.arange(len(frames)), take.motion.vertices[frames, :, 1].argmin(1)]
     lowest = vertices[np.arange(len(frames)), vertices[..., 1].argmin(1)]
     values |= grounding_values(result, frames[standing], lowest[standing])
-    got, want = result.joints[rows, :BODY_JOINTS].astype(float), take.motion.joints[frames]
+    got = result.joints[rows, :BODY_JOINTS].astype(float)
+    want = take.motion.joints[frames]
     ankles = [JOINT[f"{side}_{name}"] for side in SIDES for name in ("ankle", "foot")]
     values |= motion_values(result, frames, got, want, (got[:, ankles], want[:, ankles]), take.fps)
     if np.linalg.norm(np.ptp(want[:, 0], axis=0)) <= SHORTEST_PATH:

@@ -13,7 +13,8 @@ NEAR = 6.0
 
 
 def camera_errors(result: Result, video: Video) -> dict[str, float]:
-    got, want = result.T_world_cam, video.shot.T_world_cam
+    got = result.T_world_cam
+    want = video.shot.T_world_cam
     errors = camera_figures(result, want)
     return {
         "ate_percent": errors.pop("ate_cm") / np.linalg.norm(np.diff(want[:, :3, 3], axis=0), axis=1).sum(),
@@ -32,7 +33,8 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
     """
     width, height = (side // 4 for side in video.shot.size)
     floors: dict[tuple[int, float], list[Array]] = {}
-    ratios, shown = [], 0
+    ratios = []
+    shown = 0
     for frame in np.linspace(0, len(video.take.time) - 1, 10).astype(int):
         T_world_cam = video.shot.T_world_cam[frame]
         truth = video.scene.truth(video.shot.K, T_world_cam, width, height)
@@ -41,7 +43,8 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
         points = transform(invert(result.T_world_cam[frame]), scene)
         (rows, columns), inside = pixel_index(project(result.intrinsics[frame], points) / 4, truth.depth.shape)
         seen = np.flatnonzero(inside & (points[:, 2] > 0) & (truth.depth[rows, columns] < NEAR))
-        cells, nearest = (rows[seen], columns[seen]), np.full(truth.depth.shape, np.inf)
+        cells = (rows[seen], columns[seen])
+        nearest = np.full(truth.depth.shape, np.inf)
         np.minimum.at(nearest, cells, points[seen, 2])
         ratios.append((nearest / truth.depth)[nearest < np.inf])
         shown += int((truth.depth < NEAR).sum())
@@ -52,7 +55,8 @@ def scene_errors(result: Result, video: Video) -> dict[str, float]:
         levels = (true_points[cells][:, 1] + 0.02) // 0.05
         for level in np.unique(levels[on_floor]):
             floors.setdefault((shot, level), []).append(scene[seen[on_floor & (levels == level)], 1])
-    heights, ratio = [np.concatenate(parts) for parts in floors.values()], np.concatenate(ratios)
+    heights = [np.concatenate(parts) for parts in floors.values()]
+    ratio = np.concatenate(ratios)
     return {
         "floor_cm": max(100 * np.percentile(abs(y - np.median(y)), 90) for y in heights if len(y) > 200),
         "abs_rel": np.mean(abs(ratio / np.median(ratio) - 1)),

@@ -30,7 +30,8 @@ from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, op
 
 WARM_UP = 0.05
 """A share of the steps."""
-HELD_OUT, MOST_HELD_OUT = 20, 32
+HELD_OUT = 20
+MOST_HELD_OUT = 32
 """One rendered clip in so many is for validation, and at most so many of RICH's recordings."""
 
 
@@ -74,7 +75,8 @@ def _data(run: Run, recipe: Recipe) -> tuple[list[Sequence[Recording]], list[Rec
         clips: list[Recording] = [Rendered(path) for path in paths]
         return [[c for n, c in enumerate(clips) if n % HELD_OUT]], clips[::HELD_OUT], default_body(), default_body()
 
-    bodies, root = Bodies(Path(recipe.bodies)), Path(recipe.rich)
+    bodies = Bodies(Path(recipe.bodies))
+    root = Path(recipe.rich)
     sets: list[Sequence[Recording]] = [rich.recordings(root, "train", bodies)]
     if not sets[0]:
         raise Unicon3rError(f"expected {root}/images/train/<sequence>/cam_00, and there is none")

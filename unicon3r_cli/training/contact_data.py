@@ -18,7 +18,8 @@ from unicon3r_cli.data.motions.repertoire import takes
 from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.data.videos import staged
 
-EVERY, LONGEST_STEP = 20, 0.2
+EVERY = 20
+LONGEST_STEP = 0.2
 """The mesh loss takes one vertex in this many, and a clip's frames are at most this many seconds apart."""
 
 
@@ -57,11 +58,15 @@ def _view(recording: Recording, frame: int, side: int) -> View:
     """Its camera is still in the recording's world."""
     if (camera := recording.camera(frame)) is None:
         raise Unicon3rError(f"{recording.name} has no calibration to train with")
-    (K_recording, T_world_cam), rgb = camera, recording.image(frame)
-    picture, K = scene_picture(rgb, side), scene_intrinsics(K_recording, rgb.shape[1], rgb.shape[0], side)
-    T_cam_world, people = invert(T_world_cam), []
+    K_recording, T_world_cam = camera
+    rgb = recording.image(frame)
+    picture = scene_picture(rgb, side)
+    K = scene_intrinsics(K_recording, rgb.shape[1], rgb.shape[0], side)
+    T_cam_world = invert(T_world_cam)
+    people = []
     for truth in recording.people(frame):
-        points, rotations = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]]), truth.rotations()
+        points = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]])
+        rotations = truth.rotations()
         rotations[0] = T_cam_world[:3, :3] @ rotations[0]
         pixel = project(K, points[JOINT["head"]])
         if pixel_index(pixel, picture.shape)[1]:
@@ -78,14 +83,18 @@ class Rendered(Recording):
     fps = 5.0
 
     def __init__(self, path: Path) -> None:
-        self.name, self.path = path.stem, path
+        self.name = path.stem
+        self.path = path
 
     @staticmethod
     def write(path: Path, frames: int, side: int, textures: Textures, rng: np.random.Generator) -> None:
-        take, size = next(takes([], 2.0 + frames / 5, rng, 0)), (side, 3 * side // 4)
+        take = next(takes([], 2.0 + frames / 5, rng, 0))
+        size = (side, 3 * side // 4)
         shot = shoot(take, size, rng.random() < 0.5, rng.uniform(0.4, 0.8), rng)
-        video, kept = staged(take, shot, rng.random() < 0.6, textures, rng), range(0, 3 * frames, 3)
-        truths, motion = [video.truth(frame, *size) for frame in kept], take.motion
+        video = staged(take, shot, rng.random() < 0.6, textures, rng)
+        kept = range(0, 3 * frames, 3)
+        truths = [video.truth(frame, *size) for frame in kept]
+        motion = take.motion
         np.savez_compressed(
             path,
             rgb=[video.picture(frame, rng) for frame in kept],

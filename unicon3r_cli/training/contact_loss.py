@@ -4,7 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-GAMMA, ALPHA, POSITIVE_WEIGHT, PART_WEIGHT = 2, 0.25, 10, 1.5
+GAMMA = 2
+ALPHA = 0.25
+POSITIVE_WEIGHT = 10
+PART_WEIGHT = 1.5
 
 
 def focal_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -15,7 +18,8 @@ def focal_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 def part_loss(logits: Tensor, labels: Tensor, vertex_part: Tensor) -> Tensor:
     """Cross-entropy between each part's surest vertex and whether any of its vertices touches."""
-    order, sizes = vertex_part.argsort(), vertex_part.bincount().tolist()
+    order = vertex_part.argsort()
+    sizes = vertex_part.bincount().tolist()
     surest, touches = (
         torch.stack([part.max(-1).values for part in x.index_select(-1, order).split(sizes, -1)], -1)
         for x in (logits, labels.byte())

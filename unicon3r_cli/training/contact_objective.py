@@ -26,7 +26,9 @@ CONFIDENCE_WEIGHT = 0.2
 
 class Objective:
     def __init__(self, network: Network, body: Body, contact_body: Body) -> None:
-        self.network, self.body, self.skinning = network, body, Skinning(body, EVERY, network.device)
+        self.network = network
+        self.body = body
+        self.skinning = Skinning(body, EVERY, network.device)
         vertex_part = np.unique(contact_body.vertex_part, return_inverse=True)[1]
         self.vertex_part = torch.from_numpy(vertex_part).to(network.device)
 
@@ -35,7 +37,8 @@ class Objective:
 
     def __call__(self, adapter: Adapter, views: list[View]) -> Tensors:
         """The mean of each loss over a clip, and their sum under `loss`. People are prompted at their true heads."""
-        network, terms = self.network, defaultdict(list)
+        network = self.network
+        terms = defaultdict(list)
         recurrence = Recurrence(network, adapter, ttt3r=False)
         with network.precision():
             encodings = network.encode(torch.from_numpy(np.stack([view.picture for view in views])))
@@ -50,7 +53,8 @@ class Objective:
         return {"loss": torch.stack([value for name, value in means.items() if name != "f1"]).sum()} | means
 
     def _scene(self, step: Step, view: View) -> Tensors:
-        T_first_cam, true_T_first_cam = step.T_state_cam, self.tensor(view.T_first_cam)
+        T_first_cam = step.T_state_cam
+        true_T_first_cam = self.tensor(view.T_first_cam)
         terms = {"camera": (T_first_cam - true_T_first_cam)[:3].norm(dim=0).mean()}
         if view.points_cam is not None and (known := self.tensor(view.points_cam[..., 2]).isfinite()).any():
             points, confidence = (x[known] for x in step.pointmap)
@@ -65,8 +69,10 @@ class Objective:
         return terms
 
     def _people(self, step: Step, view: View) -> Tensors:
-        (rotations, shape, head), truths = step.bodies, [person.truth for person in view.people]
-        true, true_shape = self.tensor([p.points for p in view.people]), self.tensor([truth.shape for truth in truths])
+        rotations, shape, head = step.bodies
+        truths = [person.truth for person in view.people]
+        true = self.tensor([p.points for p in view.people])
+        true_shape = self.tensor([truth.shape for truth in truths])
         # Betas mean nothing to the default body, and a gendered body's are not the neutral one's.
         points = self.skinning(rotations, true_shape if self.body is default_body() else shape)
         points = points - points[:, JOINT["head"], None] + head[:, None]
@@ -83,7 +89,8 @@ class Objective:
             terms["shape"] = (shape[:, :10] - true_shape[:, :10]).abs().mean()
         labelled = {row: truth.contact for row, truth in enumerate(truths) if truth.contact is not None}
         if labelled and step.contact_logits is not None:
-            logits, labels = step.contact_logits[list(labelled)], self.tensor(list(labelled.values())) > 0
+            logits = step.contact_logits[list(labelled)]
+            labels = self.tensor(list(labelled.values())) > 0
             if logits.shape != labels.shape:
                 raise Unicon3rError(
                     f"contact is labelled on {labels.shape[1]} vertices, but SMPL has {logits.shape[1]}"

@@ -27,7 +27,8 @@ from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.people.motion.fit import ROW, USED, Fitter
 from unicon3r_cli.people.tracking.tracker import Tracker
 
-FRAMES, SIDE = 30, 224
+FRAMES = 30
+SIDE = 224
 """The length of each stretch of errors that is laid on a take, and the size of the videos."""
 SWAP = np.array([USED.index(other) for other in OTHER_SIDE[USED]])
 HIPS = [ROW["left_hip"], ROW["right_hip"]]
@@ -38,8 +39,10 @@ class Seen:
     """A motion's true landmarks in a shot."""
 
     def __init__(self, motion: Motion, shot: Shot) -> None:
-        body, self.K = default_body(), shot.K
-        fitter, T = Fitter(body, default_postures()), invert(shot.T_world_cam)
+        body = default_body()
+        self.K = shot.K
+        fitter = Fitter(body, default_postures())
+        T = invert(shot.T_world_cam)
         R = forward_kinematics(body.rest_joints(motion.shape), motion.rotations)[0]
         world = motion.joints[:, fitter.joints] + (R[:, fitter.joints] @ fitter.offsets)[..., 0]
         points_cam = world @ T[:, :3, :3].mT + T[:, None, :3, 3]
@@ -50,7 +53,8 @@ class Seen:
 
     def errors(self, frame: int, sighting: Sighting) -> Array:
         """(L, 6): across the picture, in 3D, and the visibility."""
-        directions, true = rays(self.K, sighting.pixels[USED]) @ self.R_cam_view[frame], self.points[frame]
+        directions = rays(self.K, sighting.pixels[USED]) @ self.R_cam_view[frame]
+        true = self.points[frame]
         across = directions[:, :2] / directions[:, 2:] * true[:, 2:] - true[:, :2]
         return np.c_[across, sighting.points[USED] - self.posture[frame], sighting.visibility[USED]]
 
@@ -67,7 +71,9 @@ def portrait(take: Take, shot: Shot) -> Shot:
 
 def measure(video: Video, model: CompactModel, with_depth: bool) -> dict[str, Array]:
     """The true `posture` and its `errors`, unless the person was mostly lost; and the scene's `depth` error."""
-    seen, found, count = Seen(video.take.motion, video.shot), {}, len(video.take.time)
+    seen = Seen(video.take.motion, video.shot)
+    found = {}
+    count = len(video.take.time)
     with ThreadPoolExecutor(1) as thread:
         tracker = Tracker(lambda _: np.r_[video.box(frame).ravel(), 1][None], model.prior, thread)
         for frame, (time, rgb) in enumerate(zip(video.take.time, video.sketches())):
@@ -89,7 +95,8 @@ def read_measured(path: Path) -> dict[str, Array]:
 def _depth_error(video: Video, model: CompactModel) -> Array:
     guess = model.scene(next(video.pictures())).log_depth
     truth = video.truth(0, *guess.shape[::-1])
-    misses, things = guess - np.log(truth.depth), (truth.depth < FAR) & ~truth.ground
+    misses = guess - np.log(truth.depth)
+    things = (truth.depth < FAR) & ~truth.ground
     misses -= np.median(misses[truth.ground if truth.ground.any() else truth.depth < FAR])  # the floor sets the scale
     return resize(spread(misses.clip(-0.6, 0.6), things, 2, 0.02), 24, 24)
 
@@ -123,22 +130,27 @@ class Errors:
         self.postures = posture.mean(1)
 
         # Some error follows from the posture: where the landmarks sit on a body, and depths that are too cautious.
-        x, y = posture.reshape(-1, 3 * len(USED)), errors.reshape(-1, 5 * len(USED))
+        x = posture.reshape(-1, 3 * len(USED))
+        y = errors.reshape(-1, 5 * len(USED))
         weighted = x.T / (1 + (y**2).mean(1) / 0.08**2)
         self.bias = np.linalg.solve(weighted @ x + 0.002 * len(x) * np.eye(x.shape[1]), weighted @ y)
         self.rest = errors - (x @ self.bias).reshape(errors.shape)
 
     def _drawn(self, posture: Array, rng: np.random.Generator) -> tuple[Array, ...]:
         """Errors, visibility and swaps, joined from videos of like postures."""
-        count, step = len(posture), FRAMES - 6
-        rest, visibility = np.zeros((count + 2 * FRAMES, len(USED), 5)), np.zeros((count + 2 * FRAMES, len(USED)))
+        count = len(posture)
+        step = FRAMES - 6
+        rest = np.zeros((count + 2 * FRAMES, len(USED), 5))
+        visibility = np.zeros((count + 2 * FRAMES, len(USED)))
         swaps = rng.random() < 0.5  # real people are mistaken so less often than our faceless ones
-        swapped, fade = np.zeros(len(rest), bool), np.interp(np.arange(FRAMES), [0, 5, step, FRAMES - 1], [0, 1, 1, 0])
+        swapped = np.zeros(len(rest), bool)
+        fade = np.interp(np.arange(FRAMES), [0, 5, step, FRAMES - 1], [0, 1, 1, 0])
         for start in range(rng.integers(6, step), count + FRAMES, step):
             middle = posture[np.clip(start - FRAMES // 2, 0, count - 1)]
             a, b = rng.choice(np.argsort(((self.postures - middle) ** 2).sum((1, 2)))[:16], 2)
             # Their signs are kept, because like postures are mistaken in like ways.
-            angle, span = rng.uniform(-0.6, 0.6), slice(start, start + FRAMES)
+            angle = rng.uniform(-0.6, 0.6)
+            span = slice(start, start + FRAMES)
             rest[span] += np.sqrt(fade)[:, None, None] * (
                 np.cos(angle) * self.rest[a] + np.sin(angle) * self.rest[b, ::-1]
             )
@@ -148,17 +160,22 @@ class Errors:
 
     def sightings(self, take: Take, shot: Shot, rng: np.random.Generator, own: Array | None = None) -> list[Sighting]:
         """With the take's `own` errors, if they were measured in this shot."""
-        seen, u = Seen(take.motion, shot), rng.uniform
+        seen = Seen(take.motion, shot)
+        u = rng.uniform
         if own is None:
             rest, visibility, swapped = self._drawn(seen.posture, rng)
-            bias, share = u(0.4, 1.2) * (seen.posture.reshape(len(rest), -1) @ self.bias).reshape(rest.shape), 0.4
+            bias = u(0.4, 1.2) * (seen.posture.reshape(len(rest), -1) @ self.bias).reshape(rest.shape)
+            share = 0.4
         else:
-            (rest, visibility, swapped), bias, share = _unswapped(seen.posture, own), 0.0, 0.8
+            rest, visibility, swapped = _unswapped(seen.posture, own)
+            bias = 0.0
+            share = 0.8
         slow = gaussian_filter1d(rest, 1.5, axis=0)  # a higher frame rate averages the quick part away
         errors = bias + u(share, 1.15) * (slow + u(0.4, 1.1) * (rest - slow))
 
         # What is out of the picture or behind something is imagined, and legs are imagined standing.
-        pixels, time = seen.pixels(), take.time[:, None]
+        pixels = seen.pixels()
+        time = take.time[:, None]
         hidden = ((pixels < 0) | (pixels > shot.size)).any(-1)
         if rng.random() < 0.12:
             hidden |= (seen.posture[..., 1] > u(0.1, 0.7)) & (abs(time - u(0, time.max())) < u(0.3, 6))

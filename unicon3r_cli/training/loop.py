@@ -21,7 +21,9 @@ from unicon3r_cli.core.files import atomic
 from unicon3r_cli.core.trained import halved, read_trained, write_trained
 from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
-SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200
+SAVE_EVERY = 250
+VALIDATE_EVERY = 1000
+WARM_UP = 200
 Report = Callable[[str, int, int], None]
 Tensors = dict[str, Tensor]
 
@@ -173,7 +175,8 @@ def open_run(folder: Path, recipe: dict[str, Any], device: torch.device, report:
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        rank, processes = distributed.get_rank(), distributed.get_world_size()
+        rank = distributed.get_rank()
+        processes = distributed.get_world_size()
         yield Run(folder, device, (lambda *_: None) if rank else report, state, source, rank, processes)
     finally:
         distributed.destroy_process_group()

@@ -30,9 +30,14 @@ from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, op
 from unicon3r_cli.training.motion_data import Examples, Footage, any_shot, examples
 from unicon3r_cli.training.motion_loss import losses
 
-SHARD, SHOTS_A_TAKE, SECONDS, FILMED_SECONDS = 16, 2, 5.0, 4.0
+SHARD = 16
+SHOTS_A_TAKE = 2
+SECONDS = 5.0
+FILMED_SECONDS = 4.0
 """A shard has this many takes, and its share of the filmed ones."""
-RUNS, TICKS, LEARNING_RATE = 64, 16, 2e-3
+RUNS = 64
+TICKS = 16
+LEARNING_RATE = 2e-3
 CONTACT_WEIGHT = 0.3
 
 
@@ -74,7 +79,8 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
         return take, any_shot(take, rng), rng
 
     def measure(path: Path, number: int) -> None:
-        (take, shot, rng), (model, textures) = filmed(number), studio()
+        take, shot, rng = filmed(number)
+        model, textures = studio()
         video = staged(take, errors.portrait(take, shot), rng.random() < 0.6, textures, rng)
         np.savez(path, allow_pickle=False, **errors.measure(video, model, number % 5 == 0))
 

@@ -54,11 +54,13 @@ def any_shot(take: Take, rng: np.random.Generator) -> Shot:
 
 def examples(footage: Iterable[Footage], errors: Errors, rng: np.random.Generator) -> Examples:
     """Runs of ticks, end to end."""
-    body, runs = default_body(), []
+    body = default_body()
+    runs = []
     fitter = Fitter(body, default_postures())
 
     def sampled(people: Sequence[Sighting | Estimate], take: Take, shot: Shot) -> Fits:
-        sampler, frames = Sampler(body, fitter), zip(people, take.time, shot.T_world_cam)
+        sampler = Sampler(body, fitter)
+        frames = zip(people, take.time, shot.T_world_cam)
         return Fits.of([sampler.add(seen, time, shot.K, T, Y, 1.0) for seen, time, T in frames])
 
     for take, shot, own in footage:
@@ -86,17 +88,17 @@ class _Belief(NamedTuple):
         right under them.
         """
         ranges = np.linalg.norm([take.motion.joints[:, 0] - fits.camera, fits.to_joints[:, 0]], axis=-1)
-        size, floor, noise = (
-            np.median(ranges[0] / ranges[1]),
-            0.0,
-            min(size_sigma, 0.06) * np.clip(rng.standard_t(4), -4, 4),
-        )
+        size = np.median(ranges[0] / ranges[1])
+        floor = 0.0
+        noise = min(size_sigma, 0.06) * np.clip(rng.standard_t(4), -4, 4)
         if rng.random() < 0.6:
-            lowest, first = take.motion.vertices[..., 1].min(1), slice(rng.integers(8, len(take.time) + 1))
+            lowest = take.motion.vertices[..., 1].min(1)
+            first = slice(rng.integers(8, len(take.time) + 1))
             if np.median(lowest[first]) > 0.06:
                 floor = np.median((fits.camera + size * fits.to_sole)[first, 1]) * (rng.random() < 0.7)
             elif 0.7 < (standing := np.median(fits.camera[first, 1] / -fits.to_sole[first, 1]) / size) < 1.4:
-                size, noise = size * standing, 0.4 * noise
+                size = size * standing
+                noise = 0.4 * noise
         return cls(size * np.exp(noise), size_sigma, floor * (0 < floor < fits.camera[:, 1].min() - 0.5))
 
 
@@ -116,7 +118,8 @@ def _run(
     fits = replace(Fits(*(x[kept] for x in vars(fits).values())), time=take.time[kept] * stretch)
     seconds = np.diff(times, prepend=times[0]) * (step < 6)
 
-    scene, parts = _Scene(take, shot, floor, errors, rng), []
+    scene = _Scene(take, shot, floor, errors, rng)
+    parts = []
     for ticks in np.array_split(np.arange(len(frames)), 1 + (len(take.time) // KEYFRAME_TICKS) * scene.moving):
         if len(ticks):
             cues, guess, axes = describe(
@@ -125,7 +128,8 @@ def _run(
             parts.append(cues._asdict() | {"axes": axes, "pelvis": guess.pelvis})
     run = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    axes, R = run.pop("axes"), forward_kinematics(default_body().joint_template, average.rotations[frames])[0]
+    axes = run.pop("axes")
+    R = forward_kinematics(default_body().joint_template, average.rotations[frames])[0]
     pelvis = _true_pelvis(take, average, size)[frames] - run.pop("pelvis")
     run |= {"joints": (average.joints[frames] + pelvis[:, None] / size) @ axes, "rotations": axes.mT[:, None] @ R}
     run = {name: values.astype(np.float16) for name, values in run.items()}
@@ -134,7 +138,8 @@ def _run(
 
 def _true_pelvis(take: Take, average: Motion, size: float) -> Array:
     """Where the average body, at the size believed, touches what the true one does."""
-    counts, frames = take.contact.sum(1), np.arange(len(take.time))
+    counts = take.contact.sum(1)
+    frames = np.arange(len(take.time))
     offsets = take.motion.vertices[:, ::3] - size * average.vertices[:, ::3] - take.motion.joints[:, :1]
     weights = take.contact[:, ::3] + 1e-6
     offsets = (weights[:, None] @ offsets)[:, 0] / weights.sum(1, keepdims=True)
@@ -147,9 +152,13 @@ class _Scene:
     """The take's blocks among others, as the scene head shows them: some missed, and all blurred and out of place."""
 
     def __init__(self, take: Take, shot: Shot, floor: float, errors: Errors, rng: np.random.Generator) -> None:
-        self.shot, self.errors, self.rng, u = shot, errors, rng, rng.uniform
+        self.shot = shot
+        self.errors = errors
+        self.rng = rng
+        u = rng.uniform
         self.moving = not np.array_equal(shot.T_world_cam[0], shot.T_world_cam[-1])
-        missed, self.wrongness = rng.random(), u(0, 1.3)
+        missed = rng.random()
+        self.wrongness = u(0, 1.3)
         blocks = [block for block in take.blocks if missed > (0.5 if min(block.size) < 0.25 else 0.2)]
         joints = take.motion.joints[::5].reshape(-1, 3)
         for _ in range(rng.choice([0, 3, 8])):
@@ -165,7 +174,8 @@ class _Scene:
         self.levels = np.array([floor, *(top for top in tops if top > floor + 0.4)] if u() < 0.93 else [])
 
     def seen(self, frame: int) -> Pointmap:
-        (width, height), T = self.shot.size, self.shot.T_world_cam[frame]
+        width, height = self.shot.size
+        T = self.shot.T_world_cam[frame]
         directions = map_rays(self.shot.K, width, height) @ T[:3, :3].T
         face, depth = (x.reshape(height, width) for x in self.cast(T[:3, 3], directions.reshape(-1, 3))[:2])
         flat = (face >= 0) & (face < 12) & (len(self.levels) > 0)  # the floor is the first box

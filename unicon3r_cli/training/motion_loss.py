@@ -42,7 +42,8 @@ def losses(decoder: MotionDecoder, batch: Tensors, contact_weight: float) -> tup
     with mixed_precision(cues.person.device):
         decoded = decoder(cues)[0]
     joints, rotations = _posed(cues.person, decoded)
-    misses, ray = joints - batch["joints"], F.normalize(cues.ways[..., None, 0, :], dim=-1)
+    misses = joints - batch["joints"]
+    ray = F.normalize(cues.ways[..., None, 0, :], dim=-1)
     further = (misses * ray).sum(-1)
     terms = {
         "posture": _length(misses - misses.mean(-2, keepdim=True)).mean(),
@@ -53,7 +54,8 @@ def losses(decoder: MotionDecoder, batch: Tensors, contact_weight: float) -> tup
         "turn": _length((rotations - batch["rotations"]).flatten(-2)).mean(),
     }
     # Neighbouring ticks teach much the same about contact, which is the costliest part of the loss.
-    logits, labels = decoded.logits[1::3].float(), batch["contact"][1::3]
+    logits = decoded.logits[1::3].float()
+    labels = batch["contact"][1::3]
     vertex_part = torch.from_numpy(default_body().vertex_part).to(logits.device, torch.long)
     terms["contact"] = VERTEX_WEIGHT * focal_loss(logits, labels) + part_loss(logits, labels, vertex_part)
     weights = {"posture": 1, "across": 1, "further": 0.3, "height": 0.5, "speed": 3, "turn": 0.1}

@@ -11,7 +11,8 @@ from torch import Tensor
 from unicon3r_cli.core.errors import Unicon3rError, check_version
 from unicon3r_cli.core.files import atomic
 
-RECIPE_NAME, STATE_NAME = "recipe.json", "state.pt"
+RECIPE_NAME = "recipe.json"
+STATE_NAME = "state.pt"
 STATE_VERSION = 1
 
 
@@ -52,7 +53,8 @@ def read_state(path: Path) -> State:
 
 def keep_recipe(folder: Path, recipe: dict[str, Any]) -> None:
     """Store a run's options, unless it began with others."""
-    path, text = folder / RECIPE_NAME, json.dumps(recipe)
+    path = folder / RECIPE_NAME
+    text = json.dumps(recipe)
     if path.exists():
         try:
             # An option that the run was stored without was not given.

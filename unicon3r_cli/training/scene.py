@@ -39,13 +39,15 @@ def _local_mean(maps: Tensor) -> Tensor:
 
 def losses(head: SceneHead, batch: Tensors) -> Tensors:
     """The training loss under `loss`, and errors that a person can read."""
-    depth, person_depth = batch["depth"].float(), batch["person_depth"].float()
+    depth = batch["depth"].float()
+    person_depth = batch["person_depth"].float()
     features = batch["features"] * batch["step"]
     if head.training:
         # Dropping channels keeps the head from leaning on the few that tell a render from a photograph.
         features *= F.dropout(torch.ones_like(batch["step"]), 0.15)
     maps = head(features, (depth.shape[1] // CELLS, depth.shape[2] // CELLS))
-    solid, person = depth < FAR, person_depth < FAR
+    solid = depth < FAR
+    person = person_depth < FAR
     weight = solid * (25 / depth).clamp(max=1)
 
     def mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -46,7 +46,8 @@ def _in_a_scene(textures: Textures, rng: np.random.Generator) -> Iterator[Setup]
 
 def _along_a_walk(textures: Textures, rng: np.random.Generator) -> Iterator[Setup]:
     """Views that a camera on the ground never has: on stairs, and down them."""
-    seed, stairs = int(rng.integers(TRAINING_SEEDS, 2**40)), int(rng.choice([-1, 1]))
+    seed = int(rng.integers(TRAINING_SEEDS, 2**40))
+    stairs = int(rng.choice([-1, 1]))
     distance = rng.uniform(1.5, 4.5) * rng.choice([-1, 1, 1])
     video = Walk(seed, rng.random() < 0.55, stairs, distance, metres=8, fps=3).video(textures)
     for frame in rng.permutation(len(video.take.time)):
@@ -58,9 +59,11 @@ def _along_a_walk(textures: Textures, rng: np.random.Generator) -> Iterator[Setu
 def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterator[View]:
     """Views without end, leaving out those pressed against a surface or showing only one."""
     rows, columns = patch_grid(aspect, 1)
-    width, height = columns * PATCH, rows * PATCH
+    width = columns * PATCH
+    height = rows * PATCH
     while True:
-        setups, taken = (_along_a_walk if rng.random() < 0.12 else _in_a_scene)(textures, rng), 0
+        setups = (_along_a_walk if rng.random() < 0.12 else _in_a_scene)(textures, rng)
+        taken = 0
         for renderer, room, focal, T_world_cam in setups:
             K = pinhole(focal * np.hypot(width, height), width, height)
             truth = renderer.truth(K, T_world_cam, columns * CELLS, rows * CELLS)

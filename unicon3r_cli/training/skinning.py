@@ -11,7 +11,8 @@ from unicon3r_cli.body.skeleton import PARENTS
 def kinematics(rest: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
     """The first joints' (..., J, 3) places from the pelvis, and their (..., J, 3, 3) global rotations."""
     turns = local.unbind(-3)
-    rotations, places = [turns[0]], [torch.zeros_like(turns[0][..., 0])]
+    rotations = [turns[0]]
+    places = [torch.zeros_like(turns[0][..., 0])]
     for joint, parent in list(enumerate(PARENTS))[1 : len(turns)]:
         bone = rest[..., joint, None, :] - rest[..., parent, None, :]
         places.append(places[parent] + (rotations[parent] * bone).sum(-1))

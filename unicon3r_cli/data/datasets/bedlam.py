@@ -31,7 +31,8 @@ def recordings(root: Path, bodies: Bodies) -> list["Bedlam"]:
         scene = path.stem.rpartition("_")[0]
         images = next((root / name / "png" for name in (path.stem, scene) if (root / name / "png").is_dir()), None)
         if images and scene not in PANORAMAS and "closeup" not in scene:
-            labels, sequences = read_arrays(path, KEYS), dict[str, dict[str, list[int]]]()
+            labels = read_arrays(path, KEYS)
+            sequences = dict[str, dict[str, list[int]]]()
             for row, name in enumerate(labels["imgname"].tolist()):
                 sequences.setdefault(Path(name).parent.name, {}).setdefault(Path(name).stem, []).append(row)
             found += [Bedlam(root / scene, images / name, labels, rows, bodies) for name, rows in sequences.items()]
@@ -44,8 +45,13 @@ class Bedlam(Recording):
     def __init__(
         self, scene: Path, images: Path, labels: dict[str, Array], rows: dict[str, list[int]], bodies: Bodies
     ) -> None:
-        self.scene, self.images, self.labels, self.bodies = scene, images, labels, bodies
-        self.name, self.stems, self.rows = f"{scene.name}/{images.name}", sorted(rows), rows
+        self.scene = scene
+        self.images = images
+        self.labels = labels
+        self.bodies = bodies
+        self.name = f"{scene.name}/{images.name}"
+        self.stems = sorted(rows)
+        self.rows = rows
         self.fps = 30 / np.diff([int(stem[-4:]) for stem in self.stems]).min(initial=5)
 
     def __len__(self) -> int:
@@ -70,17 +76,23 @@ class Bedlam(Recording):
         return self.labels["cam_int"][self.rows[stem][0]], entry(self.poses, self.scene / "ground_truth", stem)
 
     def people(self, frame: int) -> list[Truth]:
-        people, labels, T = [], self.labels, self.camera(frame)[1]
+        people = []
+        labels = self.labels
+        T = self.camera(frame)[1]
         for person, row in enumerate(self.rows[self.stems[frame]]):
-            body, shape = self.bodies.body("smplx", "neutral", len(labels["shape"][row])), labels["shape"][row]
-            pose, translation = labels["pose_cam"][row], labels["trans_cam"][row] + labels["cam_ext"][row, :3, 3]
+            body = self.bodies.body("smplx", "neutral", len(labels["shape"][row]))
+            shape = labels["shape"][row]
+            pose = labels["pose_cam"][row]
+            translation = labels["trans_cam"][row] + labels["cam_ext"][row, :3, 3]
             people.append(Truth(person, body, pose.reshape(55, 3), translation, np.r_[shape, np.zeros(10)], None, T))
         return people
 
     def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array | None, Array | None]:
         import OpenEXR
 
-        stem, own, mask = self.stems[frame], self.camera(frame)[0], None
+        stem = self.stems[frame]
+        own = self.camera(frame)[0]
+        mask = None
         path = needed(self.scene / "depth" / self.images.name / f"{stem}_depth.exr")
         depth = seen_through(
             entry(OpenEXR.File(str(path)).channels(), path, "Depth").pixels / 100, own, K, width, height

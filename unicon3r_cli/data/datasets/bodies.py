@@ -22,7 +22,8 @@ class Bodies:
         # The brackets match npy, npz and pkl in one pass.
         paths = (path for pattern in patterns for path in folder.glob(f"{pattern}.[np][pk][zyl]"))
         self.files = {path.name.lower(): path for path in paths}
-        self.body, self.hands = cache(self._body), cache(self._hands)
+        self.body = cache(self._body)
+        self.hands = cache(self._hands)
 
     def find(self, name: str) -> Path | None:
         return self.files.get(name.lower())

@@ -20,16 +20,19 @@ def recordings(root: Path, bodies: Bodies, split: str) -> list["Emdb"]:
 class Emdb(Recording):
     def __init__(self, path: Path, bodies: Bodies) -> None:
         stored = read_pickle(path)
-        self.name, self.images = path.stem.removesuffix("_data"), needed(path.parent / "images")
+        self.name = path.stem.removesuffix("_data")
+        self.images = needed(path.parent / "images")
         self.good = entry(stored, path, "good_frames_mask", -1) > 0
-        self.body, count = bodies.body("smpl", entry(stored, path, "gender")), len(self.good)
+        self.body = bodies.body("smpl", entry(stored, path, "gender"))
+        count = len(self.good)
         self.K = entry(stored, path, "camera/intrinsics", 3, 3)
         self.T_world_cam = invert(entry(stored, path, "camera/extrinsics", count, 4, 4))
         root, joints, self.translation = (
             entry(stored, path, f"smpl/{key}", count, width)
             for key, width in {"poses_root": 3, "poses_body": 69, "trans": 3}.items()
         )
-        self.pose, self.betas = np.c_[root, joints], entry(stored, path, "smpl/betas", 10)
+        self.pose = np.c_[root, joints]
+        self.betas = entry(stored, path, "smpl/betas", 10)
 
     def __len__(self) -> int:
         return len(self.good)

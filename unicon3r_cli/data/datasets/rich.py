@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 log = getLogger(__name__)
 FEMALE = {9, 10, 12, 13, 16, 17, 18, 19, 21}
-MOVING_CAMERA, FULL_SIDE = 10, 4112
+MOVING_CAMERA = 10
+FULL_SIDE = 4112
 PICTURES = ("{}", "ps/project/multi-ioi/rich_release/{}", "images/{}")
 BODIES = ("{}_body", "{}", "bodies/{}")
 CONTACTS = ("{}_hsc", "human_scene_contact/{}")
@@ -179,7 +180,8 @@ class Rich(Recording):
 
     @property
     def scan(self) -> Path:
-        capture, action = self.capture.name, self.sequence.rpartition("_")[2]
+        capture = self.capture.name
+        action = self.sequence.rpartition("_")[2]
         name = "table_" if capture == "Gym" and action.startswith("cooking") else ""
         if capture == "LectureHall":
             name = "chair_scene_" if action.startswith("wiping") else "yoga_scene_"
@@ -189,7 +191,8 @@ class Rich(Recording):
         """The scan, with the labelled bodies in front of it. Their outlines have no clothes, and so give no mask."""
         from unicon3r_cli.data.render import FAR, Caster
 
-        T, people = self.calibration[1], self.people(frame)
+        T = self.calibration[1]
+        people = self.people(frame)
         directions = rays(K, pixel_grid(width, height)).reshape(-1, 3) @ T[:3, :3].T
         bodies = np.concatenate([truth.vertices()[truth.body.faces] for truth in people], dtype=np.float32)
         scene, body = (

@@ -22,8 +22,10 @@ def recordings(root: Path, bodies: Bodies) -> list["Sloper4d"]:
 
 class Sloper4d(Recording):
     def __init__(self, path: Path, bodies: Bodies) -> None:
-        stored, self.name = USUAL_CAMERA | read_pickle(path), path.parent.name
-        self.video, self.fps = listed(path.parent, "rgb_data/*.[mM][pP]4")[0], float(entry(stored, path, "framerate"))
+        stored = USUAL_CAMERA | read_pickle(path)
+        self.name = path.parent.name
+        self.video = listed(path.parent, "rgb_data/*.[mM][pP]4")[0]
+        self.fps = float(entry(stored, path, "framerate"))
         seconds = [float(Path(name).stem) for name in entry(stored, path, "RGB_frames/file_basename")]
         self.numbers = np.rint(np.multiply(seconds, entry(stored, path, "RGB_info/fps")))[: stored.get("total_frames")]
         fx, fy, cx, cy = entry(stored, path, "RGB_info/intrinsics", 4)

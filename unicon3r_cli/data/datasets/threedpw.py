@@ -17,7 +17,9 @@ def recordings(root: Path, bodies: Bodies) -> list["ThreeDpw"]:
 
 class ThreeDpw(Recording):
     def __init__(self, path: Path, images: Path, bodies: Bodies) -> None:
-        stored, self.name, self.images = read_pickle(path), path.stem, needed(images)
+        stored = read_pickle(path)
+        self.name = path.stem
+        self.images = needed(images)
         self.K = entry(stored, path, "cam_intrinsics", 3, 3)
         self.T_world_cam = invert(entry(stored, path, "cam_poses", -1, 4, 4))
         self.tracks = [

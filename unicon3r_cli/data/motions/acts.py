@@ -17,7 +17,8 @@ from unicon3r_cli.data.motions.supports import on_platform, support
 from unicon3r_cli.data.motions.take import FPS, Motion, Take, X, Y, Z, random_shape, turn
 
 Uniform = Callable[[float, float], float]
-FEET, HANDS = "left_foot right_foot", "left_hand right_hand"
+FEET = "left_foot right_foot"
+HANDS = "left_hand right_hand"
 KNEES = f"left_shin right_shin {FEET}"
 
 
@@ -49,11 +50,15 @@ ALL_FOURS = Key(82, (0, -101, 75), (3, 3, 90), f"{KNEES} {HANDS}")
 
 
 def _sit(u: Uniform) -> list[Key]:
-    leg, lean, seat = (u(62, 100), u(-25, 25), 0), u(-18, 25), {"seat": "under"}
-    back, hands = {"back": "behind"} if lean < -3 else {}, (u(0, 25), u(45, 100))
+    leg = (u(62, 100), u(-25, 25), 0)
+    lean = u(-18, 25)
+    seat = {"seat": "under"}
+    back = {"back": "behind"} if lean < -3 else {}
+    hands = (u(0, 25), u(45, 100))
     desk = Key(u(10, 25), leg, (u(30, 50), 90, 90), props=seat | {f"{HANDS} left_forearm right_forearm": "under"})
     rising = Key(u(25, 45), (0.6 * leg[0], min(leg[1], 0) - 8, 0), (u(0, 40), u(20, 70)), rests=False)
-    upright, settled = Key(u(5, 30), leg, hands, props=seat), Key(lean, leg, hands, props=seat | back)
+    upright = Key(u(5, 30), leg, hands, props=seat)
+    settled = Key(lean, leg, hands, props=seat | back)
     return [replace(desk, torso=desk.torso + 8), desk] if u(0, 1) < 0.25 else [STAND, rising, upright, settled]
 
 
@@ -66,14 +71,17 @@ def _squat(u: Uniform) -> list[Key]:
 def _balance(u: Uniform) -> list[Key]:
     """A foot that is still, and touches nothing."""
     legs = [(u(20, 90), u(-50, 20), 20), (u(-10, 20), u(-90, -30), 60), (back := u(-70, 0), back - u(0, 30), 20 - back)]
-    torsos, rolls, arms = (0, 5, -0.9 * back), (u(-5, 10), u(0, 15), u(0, 50)), (u(-10, 120), u(30, 150))
+    torsos = (0, 5, -0.9 * back)
+    rolls = (u(-5, 10), u(0, 15), u(0, 50))
+    arms = (u(-10, 120), u(30, 150))
     raised = [Key(t, (8, -8, 0), arms, "right_foot", left_leg=leg, roll=r) for t, leg, r in zip(torsos, legs, rolls)]
     return [STAND, raised[int(u(0, 3))], raised[2]][int(u(0, 2)) :]
 
 
 def _lunge(u: Uniform) -> list[Key]:
     arms = u(0, 170), u(60, 175)
-    high, low = ((-25, -40, 35), (35, 12, 0)), ((u(-45, -20), -80, 65), (u(65, 85), -10, 0))
+    high = ((-25, -40, 35), (35, 12, 0))
+    low = ((u(-45, -20), -80, 65), (u(65, 85), -10, 0))
     return [Key(u(0, 20), back, arms, left_leg=front) for back, front in (high, low)]
 
 
@@ -84,7 +92,8 @@ def _kneel(u: Uniform) -> list[Key]:
 
 def _push_up(u: Uniform) -> list[Key]:
     floor = f"{FEET} {HANDS}"
-    plank, low = Key(70, (-72, -72, 62), (0, 0, 90), floor), Key(83, (-84, -84, 72), (-85, -5, 90), floor, rests=False)
+    plank = Key(70, (-72, -72, 62), (0, 0, 90), floor)
+    low = Key(83, (-84, -84, 72), (-85, -5, 90), floor, rests=False)
     prone = Key(88, (-88, -98, 80), (-110, 10, 90), f"chest belly {floor}")
     return [ALL_FOURS, plank, low, prone] if u(0, 1) < 0.4 else [plank, low]
 
@@ -131,13 +140,15 @@ def _rotations(key: Key, spread: Array, rng: np.random.Generator) -> Array:
     R[JOINT["head"]] = pitched(0.8 * key.torso if key.torso > 0 else key.torso, 6)
     arm = [pitched(-degrees) for degrees in key.arm[:2]]  # alike on both sides, or only one hand would touch
     for side, sign, (thigh, shin, foot) in zip(SIDES, (1, -1), (key.left_leg or key.leg, key.leg)):
-        out, down = turn(Y, sign * spread[1]), turn(Z, -sign * (np.pi / 2 - spread[0]))
+        out = turn(Y, sign * spread[1])
+        down = turn(Z, -sign * (np.pi / 2 - spread[0]))
         angles = {"hip": -thigh, "knee": -shin, "ankle": foot, "foot": foot - np.clip(foot, 0, 55)}
         for name, degrees in angles.items():
             R[JOINT[f"{side}_{name}"]] = out @ pitched(degrees, 1.5 * (name in ("hip", "knee")))
         R[JOINT[f"{side}_shoulder"]], forearm = (R_arm @ down for R_arm in arm)
         palm = pitched(90 - key.arm[-1], 0) @ turn(Y, -sign * 1.3) if len(key.arm) > 2 else forearm
-        R[JOINT[f"{side}_elbow"]], R[JOINT[f"{side}_wrist"]] = forearm, palm
+        R[JOINT[f"{side}_elbow"]] = forearm
+        R[JOINT[f"{side}_wrist"]] = palm
     standing = MOVED_BY[:, [JOINT[f"{side}_hip"] for side in SIDES if f"{side}_foot" in key.floor]].any(1)
     R[~standing] = turn(Z, np.radians(key.roll)) @ R[~standing]
     return R
@@ -145,7 +156,10 @@ def _rotations(key: Key, spread: Array, rng: np.random.Generator) -> Array:
 
 def _schedule(keys: list[Key], frames: int, rng: np.random.Generator) -> Array:
     """Each frame's place along the chain, going to and fro and pausing at keys."""
-    at, step, times, places = int(rng.integers(len(keys))), int(rng.choice([-1, 1])), [0.0], []
+    at = int(rng.integers(len(keys)))
+    step = int(rng.choice([-1, 1]))
+    times = [0.0]
+    places = []
     while times[-1] < frames / FPS:
         places += [at, at]
         times += list(times[-1] + np.cumsum([0.01 + keys[at].rests * rng.exponential(0.9), rng.uniform(0.5, 1.3)]))
@@ -165,7 +179,9 @@ def _fidgets(bearing: Array, rng: np.random.Generator) -> Array:
 
 
 def act(name: str, seconds: float, rng: np.random.Generator) -> Take:
-    body, shape, keys = default_body(), random_shape(rng), ACTS[name](rng.uniform)
+    body = default_body()
+    shape = random_shape(rng)
+    keys = ACTS[name](rng.uniform)
     if rng.random() < 0.5:
         keys = [key.mirrored() for key in keys]
     spread = rng.uniform([0.3 if name == "dip" else 0.1, 0], [0.4, 0.3])

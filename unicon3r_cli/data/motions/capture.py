@@ -10,7 +10,8 @@ from unicon3r_cli.data.motions.clips import Clip
 from unicon3r_cli.data.motions.supports import on_platform, support
 from unicon3r_cli.data.motions.take import FPS, MIRROR, Block, Motion, Take, X, Y, random_shape, turn
 
-RESTING_SPEED, NEAR_FLOOR = 0.3, 0.07
+RESTING_SPEED = 0.3
+NEAR_FLOOR = 0.07
 
 
 def _speeds(points: Array, fps: float) -> Array:
@@ -19,7 +20,8 @@ def _speeds(points: Array, fps: float) -> Array:
 
 def resampled(clip: Clip, seconds: float, rng: np.random.Generator) -> tuple[Array, Array, float]:
     """Some of a clip, at another pace, with its standing feet level and its toes bent. Also its floor's height."""
-    rest, step = default_body().joint_template, max(round(clip.fps / FPS), 1)
+    rest = default_body().joint_template
+    step = max(round(clip.fps / FPS), 1)
     R, joints = forward_kinematics(rest, clip.rotations[::step])
     joints += clip.pelvis[::step, None] - rest[0]
     floor = float(np.percentile(joints[..., 1].min(1), 10)) - 0.025
@@ -47,22 +49,27 @@ def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) ->
     """None if the motion is too short, or hangs in the air with no support that we can find."""
     if len(clip.pelvis) < 0.8 * clip.fps:
         return None
-    body, shape = default_body(), random_shape(rng)
+    body = default_body()
+    shape = random_shape(rng)
     rotations, pelvis, floor = resampled(clip, seconds, rng)
     if rng.random() < 0.5:
-        rotations, pelvis = rotations[:, OTHER_JOINT[:BODY_JOINTS]] * MIRROR[:3, :3], pelvis * [-1, 1, 1]
+        rotations = rotations[:, OTHER_JOINT[:BODY_JOINTS]] * MIRROR[:3, :3]
+        pelvis = pelvis * [-1, 1, 1]
     growth = body.rest_joints(shape)[1, 1] / body.joint_template[1, 1]
     motion = Motion.of(rotations, growth * (pelvis - [pelvis[:, 0].mean(), floor, pelvis[:, 2].mean()]), shape)
 
     # A part rests while its lowest point does. The floor is wherever the lowest resting part is.
-    parts, frames = [body.part(name) for name in body.part_names], np.arange(len(rotations))
+    parts = [body.part(name) for name in body.part_names]
+    frames = np.arange(len(rotations))
     lowest = np.stack([part[motion.vertices[:, part, 1].argmin(1)] for part in parts], 1)
-    points, around = motion.vertices[frames[:, None], lowest], (frames + np.c_[[-1, 1]]).clip(0, frames[-1])
+    points = motion.vertices[frames[:, None], lowest]
+    around = (frames + np.c_[[-1, 1]]).clip(0, frames[-1])
     speeds = FPS * np.linalg.norm(motion.vertices[around[..., None], lowest] - points, axis=-1).min(0)
     bottom = np.where(speeds < RESTING_SPEED, points[..., 1], np.inf).min(1)
     if (grounded := bottom < 0.13).any():
         drops = gaussian_filter1d(np.interp(frames, frames[grounded], bottom[grounded]), 2)
-        motion, points = motion.moved(-np.outer(drops, Y)), points - np.outer(drops, Y)[:, None]
+        motion = motion.moved(-np.outer(drops, Y))
+        points = points - np.outer(drops, Y)[:, None]
     on_floor = (points[..., 1] < NEAR_FLOOR * np.exp(-speeds / 1.5)) & (speeds < 2 * RESTING_SPEED)
 
     raised = _raised(motion, points, speeds, on_floor)
@@ -86,13 +93,15 @@ def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) ->
 def _needs_support(motion: Motion, points: Array, touching: Array, margin: float) -> Array:
     """Whether the body is slow, and its weight lies well outside those of the (T, P, 3) points that touch."""
     centre = motion.vertices[:, ::10].mean(1) / 2 + motion.joints[:, 0] / 2
-    low, high = np.where(touching[..., None], points, 99).min(1), np.where(touching[..., None], points, -99).max(1)
+    low = np.where(touching[..., None], points, 99).min(1)
+    high = np.where(touching[..., None], points, -99).max(1)
     return (np.maximum(low - centre, centre - high)[:, ::2].max(1) > margin) & (_speeds(centre, FPS) < 0.8)
 
 
 def _raised(motion: Motion, points: Array, speeds: Array, on_floor: Array) -> Array:
     """(T, parts): feet, then the seat, then hands that are still above the floor while the body needs them."""
-    names, raised = default_body().part_names.tolist(), np.zeros_like(on_floor)
+    names = default_body().part_names.tolist()
+    raised = np.zeros_like(on_floor)
     hip_height = motion.joints[:, 0, 1] - points[:, [names.index(f"{side}_foot") for side in SIDES], 1].min(1)
     for group, limit, least in (
         (["left_foot", "right_foot"], 0.2, 4),

@@ -85,14 +85,16 @@ def read_clip(path: Path) -> Clip:
         with np.load(path) as stored:
             if "poses" in stored:
                 return _read_amass(stored)
-            local, fps = to_matrix(stored["rot"]), float(stored["fps"])
+            local = to_matrix(stored["rot"])
+            fps = float(stored["fps"])
             return _retarget(stored["names"].tolist(), stored["parents"], stored["offsets"], local, stored["root"], fps)
     except (KeyError, IndexError, ValueError, ZeroDivisionError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise Unicon3rError(f"cannot read the motion in {path}: {error}") from error
 
 
 def _read_amass(stored: np.lib.npyio.NpzFile) -> Clip:
-    rotations, y_up = to_matrix(stored["poses"][:, :66].reshape(-1, BODY_JOINTS, 3)), to_matrix(np.r_[-np.pi / 2, 0, 0])
+    rotations = to_matrix(stored["poses"][:, :66].reshape(-1, BODY_JOINTS, 3))
+    y_up = to_matrix(np.r_[-np.pi / 2, 0, 0])
     rotations[:, 0] = y_up @ rotations[:, 0]
     fps = stored["mocap_framerate" if "mocap_framerate" in stored else "mocap_frame_rate"]
     return Clip(rotations, stored["trans"] @ y_up.T, float(fps))
@@ -100,7 +102,11 @@ def _read_amass(stored: np.lib.npyio.NpzFile) -> Clip:
 
 def _read_bvh(text: str) -> Clip:
     hierarchy, motion = text.split("MOTION")
-    names, parents, offsets, channels, above = [], [], [], [], [-1]
+    names = []
+    parents = []
+    offsets = []
+    channels = []
+    above = [-1]
     for word, *rest in filter(None, map(str.split, hierarchy.splitlines())):
         if word in ("ROOT", "JOINT", "End"):
             names.append(" ".join(rest))
@@ -114,7 +120,8 @@ def _read_bvh(text: str) -> Clip:
             above.pop()
     period, *numbers = motion.split("Time:")[1].split()
     values = np.array(numbers, float).reshape(-1, len(channels))
-    local, root = np.tile(np.eye(3), (len(values), len(names), 1, 1)), np.zeros((len(values), 3))
+    local = np.tile(np.eye(3), (len(values), len(names), 1, 1))
+    root = np.zeros((len(values), 3))
     for (joint, name), column in zip(channels, values.T):
         if name.lower().endswith("rotation"):
             local[:, joint] @= Rotation.from_euler(name[0].upper(), column[:, None], degrees=True).as_matrix()
@@ -137,12 +144,16 @@ def _source_joints(names: list[str]) -> list[int]:
 
 def _retarget(names: list[str], parents: Array, offsets: Array, local: Array, root: Array, fps: float) -> Clip:
     """Our limbs point as theirs do, and steps shrink or grow with the legs."""
-    rotations, theirs = local.copy(), offsets.astype(float)
+    rotations = local.copy()
+    theirs = offsets.astype(float)
     for joint, parent in list(enumerate(parents))[1:]:
         rotations[:, joint] = rotations[:, parent] @ rotations[:, joint]
         theirs[joint] += theirs[parent]
-    source, ours = _source_joints(names), default_body().joint_template
-    rotations, theirs, lengths = rotations[:, source], theirs[source], []
+    source = _source_joints(names)
+    ours = default_body().joint_template
+    rotations = rotations[:, source]
+    theirs = theirs[source]
+    lengths = []
     for start, end in ((JOINT[f"{side}_{a}"], JOINT[f"{side}_{b}"]) for a, b in LIMBS for side in SIDES):
         bones = ours[end] - ours[start], theirs[end] - theirs[start]
         rotations[:, [start, end][: 1 + JOINT_NAMES[end].endswith("wrist")]] @= rotation_between(*bones)

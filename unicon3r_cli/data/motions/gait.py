@@ -18,7 +18,8 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
 
     `steps` is each frame's moment: the foot lands on foothold k at k. It must stay between 1 and N - 2.
     """
-    rest, dense = body.rest_joints(shape), np.arange(1, len(footholds) - 2, 0.02)
+    rest = body.rest_joints(shape)
+    dense = np.arange(1, len(footholds) - 2, 0.02)
     soles = body.rest_vertices(shape)[:, 1].min()
     ahead = np.gradient(footholds, axis=0)
     yaws = np.unwrap(np.arctan2(ahead[:, 0], ahead[:, 2]))
@@ -31,9 +32,11 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
         return middle(at) + R[:, :, 0] * 0.02 * np.sin(np.pi * at)[:, None], R
 
     # The pelvis rides as high as the legs allow.
-    (centre, R), heights = hips(dense), []
+    centre, R = hips(dense)
+    heights = []
     for foot in feet:
-        hip, ankle = centre + R @ (foot.hip - rest[0] + soles * Y), foot.at(dense)[0]
+        hip = centre + R @ (foot.hip - rest[0] + soles * Y)
+        ankle = foot.at(dense)[0]
         reach = (0.99 * (foot.thigh + foot.shin)) ** 2 - (((hip - ankle) * (X + Z)) ** 2).sum(1)
         heights.append(ankle[:, 1] + np.sqrt(reach.clip(0.2)) - (hip - centre)[:, 1])
     height = gaussian_filter1d(minimum_filter1d(np.min(heights, 0), 15), 5)
@@ -41,7 +44,8 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
     pelvis[:, 1] = np.interp(steps, dense, height)
 
     pose = np.zeros((len(steps), 55, 3))
-    pose[:, 0], swing = to_axis_angle(R), rng.uniform(0.15, 0.45) * np.cos(np.pi * steps)
+    pose[:, 0] = to_axis_angle(R)
+    swing = rng.uniform(0.15, 0.45) * np.cos(np.pi * steps)
     pose[:, JOINT["spine1"]] = rng.uniform(0, 0.12) * X + 0.1 * np.cos(np.pi * steps)[:, None] * Y
     for side, sign, foot in zip(SIDES, (1, -1), feet):
         leg = foot.leg(pelvis + R @ (foot.hip - rest[0] + soles * Y), steps)
@@ -62,14 +66,18 @@ class _Foot:
         names = (f"{SIDES[side]}_{name}" for name in ("hip", "knee", "ankle", "foot"))
         self.hip, self.knee, self.ankle, self.ball = rest[[JOINT[name] for name in names]]
         self.thigh, self.shin = np.linalg.norm([self.knee - self.hip, self.ankle - self.knee], axis=1)
-        self.side, self.yaws, self.pitches = side, yaws, pitches
+        self.side = side
+        self.yaws = yaws
+        self.pitches = pitches
         self.balls = footholds + turn(Y, yaws) @ turn(X, pitches) @ [0.09 - 0.18 * side, self.ball[1], 0.06]
 
     def at(self, steps: Array) -> tuple[Array, Array, Array]:
         """The ankle, and the rotations of foot and toes. The heel rises about the ball, which stays put."""
         left = (np.floor((steps - self.side) / 2) * 2 + self.side).astype(int)
-        lands, flown = (left + 2).clip(max=len(self.balls) - 1), (steps - left - 2 + SWING) / SWING
-        start, end = self.balls[left], self.balls[lands]
+        lands = (left + 2).clip(max=len(self.balls) - 1)
+        flown = (steps - left - 2 + SWING) / SWING
+        start = self.balls[left]
+        end = self.balls[lands]
         ball = start + _ease(flown)[:, None] * (end - start)
         # Going up the foot rises early, and going down it sinks late, to clear the edges.
         climb = end[:, 1] - start[:, 1]
@@ -83,7 +91,8 @@ class _Foot:
     def leg(self, hip: Array, steps: Array) -> tuple[Array, ...]:
         """World rotations of thigh, shin, foot and toes."""
         ankle, foot, toes = self.at(steps)
-        down, span = unit(ankle - hip), np.linalg.norm(ankle - hip, axis=1, keepdims=True)
+        down = unit(ankle - hip)
+        span = np.linalg.norm(ankle - hip, axis=1, keepdims=True)
         hinge = unit(np.cross(toes[:, :, 2], down))
         along = ((self.thigh**2 - self.shin**2 + span**2) / (2 * span)).clip(max=self.thigh)
         knee = hip + along * down + np.sqrt(self.thigh**2 - along**2) * np.cross(down, hinge)

@@ -24,13 +24,15 @@ def support(motion: Motion, frames: Array, part: Array, kind: str, rng: np.rando
 
     It is the largest of a few tries that the body never enters, and nothing if there is none.
     """
-    R, u = _facing(motion, frames), rng.uniform
+    R = _facing(motion, frames)
+    u = rng.uniform
     axis, sign = (1, -1) if kind == "under" else (2, -1 if kind == "behind" else 1)
     points = motion.vertices[frames][:, part] @ R
     depths = sign * points[..., axis]
     surface = np.sort(depths, 1)[:, -8]  # past a thumb, which gives way
     touching = points[depths > surface[:, None] - 0.02]
-    spot, spread = np.median(touching, 0), np.ptp(np.percentile(touching, [10, 90], axis=0), axis=0)
+    spot = np.median(touching, 0)
+    spread = np.ptp(np.percentile(touching, [10, 90], axis=0), axis=0)
     spot[axis] = sign * np.percentile(surface, 50)
 
     # What the arms rest on keeps off the rest of the body.
@@ -70,7 +72,9 @@ def on_platform(motion: Motion, blocks: list[Block], rng: np.random.Generator) -
     """The same, all raised on a mat, bed, stage or roof."""
     lift = Y * rng.choice([rng.uniform(0.1, 0.6), rng.uniform(0.6, 2.2)], p=[0.75, 0.25])
     points = motion.vertices[:, ::10].reshape(-1, 3)
-    low, high = points.min(0) - rng.uniform(0.05, 0.9, 3), points.max(0) + rng.uniform(0.05, 0.9, 3)
-    low[1], high[1] = 0, lift[1]
+    low = points.min(0) - rng.uniform(0.05, 0.9, 3)
+    high = points.max(0) + rng.uniform(0.05, 0.9, 3)
+    low[1] = 0
+    high[1] = lift[1]
     raised = [Block(rigid(np.eye(3), lift) @ block.T_world_block, block.size) for block in blocks]
     return motion.moved(lift), [*raised, Block(rigid(np.eye(3), (low + high) / 2), high - low)]

@@ -43,7 +43,8 @@ class Motion:
     @cached_property
     def vertices(self) -> Array:
         body = default_body()
-        rest, joints = body.rest_vertices(self.shape), body.rest_joints(self.shape)
+        rest = body.rest_vertices(self.shape)
+        joints = body.rest_joints(self.shape)
         return np.array([skin(rest, joints, body.weights, R) for R in self.rotations]) + self.translation[:, None]
 
     def moved(self, shifts: Array) -> "Motion":
@@ -100,7 +101,8 @@ class Take:
         distance = points[..., 1].copy()
         for block in self.blocks:
             reach = abs(block.T_world_block[:3, :3]) @ block.size / 2 + 0.6
-            low, high = block.T_world_block[:3, 3] - reach, block.T_world_block[:3, 3] + reach
+            low = block.T_world_block[:3, 3] - reach
+            high = block.T_world_block[:3, 3] + reach
             near = np.logical_and.reduce([(points[..., k] > low[k]) & (points[..., k] < high[k]) for k in range(3)])
             distance[near] = np.minimum(distance[near], block.distance(points[near]))
         return distance

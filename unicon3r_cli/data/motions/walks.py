@@ -14,7 +14,8 @@ STRIDES = 39
 
 def winding_way(flight: Flight | None, rng: np.random.Generator) -> Array:
     """(N, 3) footholds along +Z, winding a little, with one on each step of a flight that starts at the origin."""
-    stride, strides = rng.uniform(0.56, 0.68), np.arange(1, STRIDES + 1)
+    stride = rng.uniform(0.56, 0.68)
+    strides = np.arange(1, STRIDES + 1)
     treads = (np.arange(flight.steps) + 0.5) * flight.run if flight else np.zeros(1)
     z = np.r_[treads[0] - stride * strides[::-1] + 0.15 * bool(flight), treads, treads[-1] + stride * strides]
     x = (0.25 if flight else rng.uniform(0.3, 1.0)) * np.sin(z / rng.uniform(2, 4) + rng.uniform(0, 6.3))
@@ -22,18 +23,22 @@ def winding_way(flight: Flight | None, rng: np.random.Generator) -> Array:
 
 
 def steps_of(flight: Flight) -> list[Block]:
-    end, fronts = (flight.steps - 1) * flight.run + flight.landing, np.arange(flight.steps) * flight.run
+    end = (flight.steps - 1) * flight.run + flight.landing
+    fronts = np.arange(flight.steps) * flight.run
     centres = [np.array([0, (step + 0.5) * flight.rise, (front + end) / 2]) for step, front in enumerate(fronts)]
     return [Block(rigid(np.eye(3), x), np.array([flight.width, flight.rise, 2 * (end - x[2])])) for x in centres]
 
 
 def stroll(kind: str, seconds: float, rng: np.random.Generator) -> Take:
     """`kind` is walk, stairs or slope. Either of the last two is taken up or down."""
-    u, blocks, pitch = rng.uniform, [], 0.0
+    u = rng.uniform
+    blocks = []
+    pitch = 0.0
     flight = (
         Flight(u(1.2, 3), u(0.14, 0.19), u(0.29, 0.36), int(rng.integers(3, 12)), 6.0) if kind == "stairs" else None
     )
-    way, sense = winding_way(flight, rng), int(rng.choice([-1, 1]))
+    way = winding_way(flight, rng)
+    sense = int(rng.choice([-1, 1]))
     if flight:
         blocks = steps_of(flight)
     elif kind == "slope":

@@ -20,10 +20,13 @@ class Chairs:
         self.kind = s.pick("wooden", "wooden", "tubular", "office", "stool")
         self.frame = s.finish() if self.kind == "wooden" else s.metal()
         self.seat = s.pick(self.frame, s.finish(), s.material("cloth", 0.3), s.plastic())
-        self.side, self.back, self.slats = s.rng.uniform(0.4, 0.5), s.rng.uniform(0.34, 0.52), s.pick(0, 2, 4)
+        self.side = s.rng.uniform(0.4, 0.5)
+        self.back = s.rng.uniform(0.34, 0.52)
+        self.slats = s.pick(0, 2, 4)
 
     def __call__(self, s: Stage) -> None:
-        side, half = self.side, self.side / 2
+        side = self.side
+        half = self.side / 2
         s.solid("cushion", (side, 0.06, side), self.seat, (0, 0.4, 0))
         if self.kind == "office":
             spokes = [[(0, 0.11, 0), (0.3 * np.cos(a), 0.04, 0.3 * np.sin(a))] for a in np.arange(5) * 1.257]
@@ -51,7 +54,8 @@ def chair(s: Stage) -> None:
 
 
 def bench(s: Stage) -> None:
-    width, look = s.rng.uniform(1.2, 2.2), s.finish()
+    width = s.rng.uniform(1.2, 2.2)
+    look = s.finish()
     _legs(s, width, 0.42, 0.4, s.metal(), 0.05)
     for offset in (-0.14, 0, 0.14):
         s.solid("box", (width, 0.04, 0.13), look, (0, 0.42, offset))
@@ -61,8 +65,12 @@ def bench(s: Stage) -> None:
 
 
 def table(s: Stage) -> None:
-    u, look, seats = s.rng.uniform, s.finish(), Chairs(s)
-    width, height, depth = u(0.8, 2.6), s.pick(0.42, 0.71, 0.71, 0.71, 0.71, 0.71, 1.0), u(0.65, 1.1)
+    u = s.rng.uniform
+    look = s.finish()
+    seats = Chairs(s)
+    width = u(0.8, 2.6)
+    height = s.pick(0.42, 0.71, 0.71, 0.71, 0.71, 0.71, 1.0)
+    depth = u(0.65, 1.1)
     if u() < 0.15:
         width = depth = u(0.6, 1.2)
         s.lathe([(0.25, 0), (0.24, 0.02), (0.035, 0.04), (0.035, height)], s.metal())
@@ -82,7 +90,8 @@ def table(s: Stage) -> None:
 
 def desk(s: Stage) -> None:
     u = s.rng.uniform
-    width, look = u(1.2, 2), s.pick(s.finish(), s.material("plain", tint=u(0.85, 0.95, 3)))
+    width = u(1.2, 2)
+    look = s.pick(s.finish(), s.material("plain", tint=u(0.85, 0.95, 3)))
     _legs(s, width, 0.71, 0.8, s.metal(), 0.05)
     s.solid("box", (width, 0.03, 0.8), look, (0, 0.71, 0))
     s.solid("box", (u(0.2, 0.42), u(0.42, 0.6), 0.5), s.plastic(), (width / 2 - 0.35, 0, 0))
@@ -100,7 +109,8 @@ def desk(s: Stage) -> None:
 
 
 def sofa(s: Stage) -> None:
-    look, seats = s.material(s.pick("cloth", "plain"), 0.5), s.pick(1, 2, 2, 3)
+    look = s.material(s.pick("cloth", "plain"), 0.5)
+    seats = s.pick(1, 2, 2, 3)
     width = seats * s.rng.uniform(0.55, 0.7)
     s.solid("box", (width, 0.25, 0.8), look, (0, 0.05, 0))
     for x in (np.arange(seats) + 0.5 - seats / 2) * width / seats:
@@ -115,7 +125,8 @@ def sofa(s: Stage) -> None:
 
 
 def bed(s: Stage) -> None:
-    width, frame = s.pick(0.9, 1.4, 1.8), s.finish()
+    width = s.pick(0.9, 1.4, 1.8)
+    frame = s.finish()
     s.solid("box", (width + 0.06, 0.3, 2.05), frame, (0, 0.03, 0.7))
     s.solid("box", (width + 0.06, 1, 0.06), frame, (0, 0, -0.3))
     s.solid("cushion", (width * 1.12, 0.3, 2.15), s.material("cloth", 0.6), (0, 0.25, 0.75))
@@ -125,10 +136,12 @@ def bed(s: Stage) -> None:
 
 def _fronts(s: Stage, width: float, low: float, high: float, depth: float, look: Material, rows: int = 1) -> None:
     """A carcass with doors or drawers, and their handles."""
-    columns, height = max(round(width / 0.55), 1), (high - low) / rows
+    columns = max(round(width / 0.55), 1)
+    height = (high - low) / rows
     s.solid("box", (width, high - low, depth), look, (0, low, 0))
     xs = (np.arange(columns) + 0.5) * width / columns - width / 2
-    places, handle = list(product(xs, low + height * np.arange(rows))), []
+    places = list(product(xs, low + height * np.arange(rows)))
+    handle = []
     s.solid("box", (width - 0.02, high - low - 0.02, 0.004), s.plastic(), (0, low + 0.01, depth / 2))
     for x, y in places:
         s.solid("box", (width / columns - 0.008, height - 0.008, 0.02), look, (x, y + 0.004, depth / 2 + 0.005))
@@ -139,7 +152,9 @@ def _fronts(s: Stage, width: float, low: float, high: float, depth: float, look:
 
 def cabinet(s: Stage) -> None:
     u = s.rng.uniform
-    width, height, depth = u(0.45, 1.8), s.pick(u(0.5, 1.2), u(0.7, 1.2), u(1.7, 2.1)), u(0.4, 0.6)
+    width = u(0.45, 1.8)
+    height = s.pick(u(0.5, 1.2), u(0.7, 1.2), u(1.7, 2.1))
+    depth = u(0.4, 0.6)
     _fronts(s, width, 0.04, height, depth, s.finish(), s.pick(1, 3) if height < 1.5 else 1)
     s.solid("box", (width + 0.03, 0.03, depth + 0.05), s.finish(), (0, height, 0))
     things.clutter(s, width, height + 0.03, depth, int(u(0, 5) * width))
@@ -149,7 +164,8 @@ def cabinet(s: Stage) -> None:
 
 
 def kitchen(s: Stage, width: float) -> None:
-    u, look = s.rng.uniform, s.finish()
+    u = s.rng.uniform
+    look = s.finish()
     s.solid("box", (width, 0.1, 0.5), s.plastic())
     _fronts(s, width, 0.1, 0.87, 0.58, look, s.pick(1, 1, 3))
     s.solid("box", (width, 0.035, 0.64), s.pick(s.finish(), s.plastic()), (0, 0.87, 0.01))
@@ -173,7 +189,9 @@ def kitchen(s: Stage, width: float) -> None:
 
 def shelves(s: Stage) -> None:
     u = s.rng.uniform
-    look, width, height = s.finish(), u(0.6, 1.6), u(0.9, 2.2)
+    look = s.finish()
+    width = u(0.6, 1.6)
+    height = u(0.9, 2.2)
     for x in (-0.5, 0.5):
         s.solid("box", (0.025, height, 0.32), look, (x * width, 0, 0))
     for y in np.linspace(0.05, height, int(height / 0.35) + 1):

@@ -28,12 +28,16 @@ def room_size(rng: np.random.Generator) -> Array:
 
 def room(s: Stage, size: Array) -> None:
     """Centred on the origin."""
-    rng, u, (width, height, depth) = s.rng, s.rng.uniform, size
+    rng = s.rng
+    u = s.rng.uniform
+    width, height, depth = size
     use = int(rng.choice(4, p=[0.35, 0.3, 0.23, 0.12]))
     in_the_open, by_the_wall = USES[use]
     ground(s, "floor", width, depth, max(width, depth))
     white = np.full(3, u(0.6, 0.95)) + rng.normal(0, 0.02, 3)
-    paint, trim, lamp = s.material("plain", tint=white), s.material("plain"), s.material("light", tint=white)
+    paint = s.material("plain", tint=white)
+    trim = s.material("plain")
+    lamp = s.material("light", tint=white)
     s.solid("box", (width, 0.1, depth), paint if u() < 0.7 else s.material("grid", 3), (0, height, 0))
     for x, z in u(-0.4, 0.4, (rng.integers(6), 2)):
         s.solid("box", (u(0.1, 0.6), 0.05, u(0.3, 1.2)), lamp, (x * width, height - 0.05, z * depth))
@@ -68,7 +72,9 @@ def _door(s: Stage) -> None:
 
 def _window(s: Stage) -> None:
     u = s.rng.uniform
-    width, height, frame = u(0.7, 1.4), u(0.9, 1.4), s.material("plain")
+    width = u(0.7, 1.4)
+    height = u(0.9, 1.4)
+    frame = s.material("plain")
     s.solid("box", (width + 0.12, height + 0.12, 0.04), frame, (0, 0.84, 0))
     s.solid("box", (width, height, 0.05), s.material("light", tint=u(0.8, 1, 3)), (0, 0.9, 0))
     s.solid("box", (0.05, height, 0.08), frame, (0, 0.9, 0))
@@ -90,7 +96,9 @@ def _notices(s: Stage) -> None:
         with s.at(0, 0, 0.05):
             things.screen(s, u(0.8, 1.3), u(1, 1.3))
     else:
-        width, height, base = u(0.35, 1.2), u(0.4, 1), u(1, 1.3)
+        width = u(0.35, 1.2)
+        height = u(0.4, 1)
+        base = u(1, 1.3)
         s.solid("box", (width + 0.05, height + 0.05, s.pick(0.002, 0.04)), s.finish(), (0, base - 0.025, 0))
         s.picture(width, height, s.pick("print", "page", "any", "plain"), (0, base, 0.021))
     s.sight(1.3)

@@ -20,7 +20,8 @@ def tree(s: Stage) -> None:
 
 
 def car(s: Stage) -> None:
-    paint, dark = s.material("plain"), s.material("plain", tint=(0.1, 0.1, 0.12))
+    paint = s.material("plain")
+    dark = s.material("plain", tint=(0.1, 0.1, 0.12))
     s.solid("cushion", (1.8, 0.8, 4.3), paint, (0, 0.2, 0))
     s.solid("cushion", (1.6, 1.0, 2.5), dark, (0, 0.45, -0.2))
     s.solid("cushion", (1.4, 0.1, 1.9), paint, (0, 1.38, -0.2))
@@ -30,7 +31,8 @@ def car(s: Stage) -> None:
 
 def pole(s: Stage) -> None:
     """A bollard, sign or lamp post."""
-    side, height = s.pick(0.06, 0.1, 0.3), s.pick(0.9, 2.3, s.rng.uniform(3, 7))
+    side = s.pick(0.06, 0.1, 0.3)
+    height = s.pick(0.9, 2.3, s.rng.uniform(3, 7))
     s.solid(s.pick("box", "cylinder"), (side, height, side), s.finish())
     size = s.rng.uniform(0.1, 0.6, 3) * (height > 1) + 0.01
     s.solid(s.pick("box", "ball"), size, s.material(s.pick("plain", "print"), 0.5), (0, height, 0))
@@ -38,7 +40,9 @@ def pole(s: Stage) -> None:
 
 def fence(s: Stage) -> None:
     u = s.rng.uniform
-    length, height, look = u(3, 25), u(0.5, 2.5), s.material(s.pick("wall", "print", "any", "terrain"), 2.5)
+    length = u(3, 25)
+    height = u(0.5, 2.5)
+    look = s.material(s.pick("wall", "print", "any", "terrain"), 2.5)
     if u() < 0.6:
         s.solid("box", (length, height, u(0.1, 0.5)), look)
     else:
@@ -49,8 +53,12 @@ def fence(s: Stage) -> None:
 
 def _building(s: Stage, width: float) -> None:
     """Its front faces +Z from the origin."""
-    u, storeys, pitch = s.rng.uniform, s.pick(1, 2, 2, 3, 5), s.rng.uniform(2, 3.2)
-    frame, glass, pane = s.material("plain"), s.metal(), (u(0.9, 1.7), u(1.1, 1.7), 0.12)
+    u = s.rng.uniform
+    storeys = s.pick(1, 2, 2, 3, 5)
+    pitch = s.rng.uniform(2, 3.2)
+    frame = s.material("plain")
+    glass = s.metal()
+    pane = (u(0.9, 1.7), u(1.1, 1.7), 0.12)
     s.solid("box", (width, 3 * storeys + 0.5, 10), s.material(s.pick("wall", "wall", "plain"), 2), (0, 0, -5))
     s.solid("box", (width, 0.3, 10.8), frame, (0, 3 * storeys + 0.5, -5))
     for storey, x in product(range(storeys), np.arange(-width / 2 + 1.3, width / 2 - 1, pitch)):
@@ -62,7 +70,8 @@ def _building(s: Stage, width: float) -> None:
 def _street(s: Stage) -> None:
     """Along Z, with the origin on one of its pavements."""
     u = s.rng.uniform
-    road, pavement = u(5, 10), u(2.5, 6)
+    road = u(5, 10)
+    pavement = u(2.5, 6)
     middle = (road + pavement) / 2
     s.solid("box", (road, 0.01, 200), s.material("terrain", 3, np.full(3, u(0.25, 0.5)), GROUND), (middle, 0, 0))
     for yaw in (0, np.pi):
@@ -84,7 +93,8 @@ OPEN_AIR: list[Prop] = [*[tree] * 4, car, fence, fence, pole, pole, furniture.bl
 
 
 def outdoors(s: Stage) -> None:
-    rng, u = s.rng, s.rng.uniform
+    rng = s.rng
+    u = s.rng.uniform
     ground(s, "terrain", 900, 900, 30)
     if u() < 0.35:
         _street(s)

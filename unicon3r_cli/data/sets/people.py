@@ -18,9 +18,14 @@ class Outfit:
     """Skin, hair and clothes, as colours and thicknesses on the default body."""
 
     def __init__(self, s: Stage) -> None:
-        u, self.body = s.rng.uniform, default_body()
-        x, y, z = abs(self.body.template[:, 0]), self.body.template[:, 1], self.body.template[:, 2]
-        neck, waist, hair = 1.44, u(0.85, 1.02), y > 1.64 + np.minimum(z - 0.12, 0) * u(0.6, 2)
+        u = s.rng.uniform
+        self.body = default_body()
+        x = abs(self.body.template[:, 0])
+        y = self.body.template[:, 1]
+        z = self.body.template[:, 2]
+        neck = 1.44
+        waist = u(0.85, 1.02)
+        hair = y > 1.64 + np.minimum(z - 0.12, 0) * u(0.6, 2)
         top = (y > waist) & (y < neck) & (x < s.pick(0, 0.17, *[0.32, 0.65] * 5))
         legs = (y <= waist) & (y > s.pick(0.08, 0.08, 0.6))
         self.garment = np.select([hair & (x < 0.2), top, legs, y < 0.09], [HAIR, TOP, LEGS, SHOES], SKIN)
@@ -50,7 +55,8 @@ def _vertex_normals(vertices: Array, faces: Array) -> Array:
 
 def person(s: Stage) -> None:
     """Somebody standing on the origin, or sitting on a chair there."""
-    rng, pose = s.rng, np.zeros((55, 3))
+    rng = s.rng
+    pose = np.zeros((55, 3))
     pose[1:22] = default_postures().sample(rng).reshape(21, 3)
     if seated := rng.random() < 0.22:
         pose[[JOINT["left_hip"], JOINT["right_hip"]]] = rng.normal([-1.45, 0, 0], 0.1, (2, 3))

@@ -22,7 +22,8 @@ class Scene:
 
 def random_scene(textures: Textures, rng: np.random.Generator) -> Scene:
     """One in five is about people on stairs, platforms or roofs."""
-    stage, raised = Stage(textures, rng), rng.random() < 0.2
+    stage = Stage(textures, rng)
+    raised = rng.random() < 0.2
     size = room_size(rng) if rng.random() < (0.4 if raised else 0.82) else None
     if size is None:
         outdoors(stage)

@@ -67,7 +67,10 @@ def box_uv(corners: Array, normals: Array, material: Material) -> Array:
 
 def _quads(grid: Array) -> Array:
     """(..., rows, columns, C) values at a grid's nodes -> (F, 3, C) at its triangles' corners."""
-    a, b, c, d = grid[..., :-1, :-1, :], grid[..., :-1, 1:, :], grid[..., 1:, 1:, :], grid[..., 1:, :-1, :]
+    a = grid[..., :-1, :-1, :]
+    b = grid[..., :-1, 1:, :]
+    c = grid[..., 1:, 1:, :]
+    d = grid[..., 1:, :-1, :]
     return np.stack([a, b, c, a, c, d], -2).reshape(-1, 3, grid.shape[-1])
 
 
@@ -79,7 +82,8 @@ def _ring(sides: int) -> Array:
 
 class Stage:
     def __init__(self, textures: Textures, rng: np.random.Generator) -> None:
-        self.textures, self.rng = textures, rng
+        self.textures = textures
+        self.rng = rng
         self.pieces: list[Piece] = []
         self.sights: list[tuple[Array, float]] = []
         """Places worth pointing a camera at, and how far from them it usually is in a room."""
@@ -95,7 +99,8 @@ class Stage:
     ) -> Material:
         """A random material. `plain` is paint or plastic, `light` glows, and other kinds are those of `Textures`."""
         rng = self.rng
-        texture, plain = self.textures.pick(kind, self.rng), kind in ("plain", "light")
+        texture = self.textures.pick(kind, self.rng)
+        plain = kind in ("plain", "light")
         if tint is None:
             tint = colour(rng) if plain or rng.random() < 0.12 else self.textures.means[texture]
         return Material(
@@ -119,19 +124,22 @@ class Stage:
         return self.material("plain", tint=np.full(3, self.pick(0.07, 0.12, 0.25, 0.85)))
 
     def at(self, x: float, y: float, z: float, yaw: float = 0.0, tilt: float = 0.0) -> AbstractContextManager[None]:
-        (c, s), (ct, st) = (cos(yaw), sin(yaw)), (cos(tilt), sin(tilt))
+        c, s = (cos(yaw), sin(yaw))
+        ct, st = (cos(tilt), sin(tilt))
         return self.within(np.array([[c, s * st, s * ct, x], [0, ct, -st, y], [-s, c * st, c * ct, z], [0, 0, 0, 1]]))
 
     @contextmanager
     def within(self, T_outer_inner: Array) -> Iterator[None]:
         """Build in a frame placed within the current one."""
-        outer, self._T_world_local = self._T_world_local, self._T_world_local @ T_outer_inner
+        outer = self._T_world_local
+        self._T_world_local = self._T_world_local @ T_outer_inner
         yield
         self._T_world_local = outer
 
     def place(self, prop: Callable[["Stage"], None]) -> None:
         """Build a prop, and take it away again if it stands in somebody's way."""
-        pieces, sights = len(self.pieces), len(self.sights)
+        pieces = len(self.pieces)
+        sights = len(self.sights)
         prop(self)
         if len(self.clear) and self.pieces[pieces:]:
             corners = np.concatenate([piece.corners.reshape(-1, 3) for piece in self.pieces[pieces:]])

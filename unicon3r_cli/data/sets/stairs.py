@@ -26,8 +26,11 @@ class Flight:
         return self.rise * np.clip(np.floor(z / self.run) + 1, 0, self.steps)
 
     def build(self, s: Stage) -> None:
-        u, last, top = s.rng.uniform, (self.steps - 1) * self.run, self.steps * self.rise
-        look, end = s.material(s.pick("floor", "floor", "wood", "plain")), last + self.landing
+        u = s.rng.uniform
+        last = (self.steps - 1) * self.run
+        top = self.steps * self.rise
+        look = s.material(s.pick("floor", "floor", "wood", "plain"))
+        end = last + self.landing
         tread = s.pick(look, look, s.finish())
         for step in range(self.steps):
             front = step * self.run
@@ -35,9 +38,11 @@ class Flight:
             base = (0, (step + 1) * self.rise - 0.03, front + self.run / 2 - 0.01)
             s.solid("box", (self.width + 0.004, 0.03, self.run), tread, base)
         if self.landing > 5:  # another storey
-            size, base = (self.width, 0.002, self.landing - self.run), (0, top - 0.002, (last + self.run + end) / 2)
+            size = (self.width, 0.002, self.landing - self.run)
+            base = (0, top - 0.002, (last + self.run + end) / 2)
             s.solid("box", size, replace(look, label=GROUND), base)
-        metal, spacing = s.metal(), s.pick(0.13, 0.9)
+        metal = s.metal()
+        spacing = s.pick(0.13, 0.9)
         for x in (-self.width / 2 + 0.04, self.width / 2 - 0.04):
             if (kind := u()) < 0.5:
                 rail = np.array([(x, self.rise + 0.9, 0), (x, top + 0.9, last), (x, top + 0.9, end)])

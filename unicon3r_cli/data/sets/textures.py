@@ -12,7 +12,8 @@ from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.photos import image_files, read_image
 
 SIDE = 128
-TILE, ACROSS = SIDE + 1, 128
+TILE = SIDE + 1
+ACROSS = 128
 MOST_PHOTOS = 7000
 BLURS = (0.3, 1.2, 4.0, 12.0)
 """Each map is kept at these blurs, in texels, so that far surfaces do not alias."""
@@ -45,7 +46,8 @@ def _print(rng: np.random.Generator) -> Array:
     """A poster, label or screen."""
     image = np.full((SIDE, SIDE, 3), 255 * colour(rng), np.uint8)
     for _ in range(rng.integers(3, 25)):
-        ink, (a, b) = (255 * colour(rng)).tolist(), rng.integers(0, SIDE, (2, 2)).tolist()
+        ink = (255 * colour(rng)).tolist()
+        a, b = rng.integers(0, SIDE, (2, 2)).tolist()
         if (kind := rng.random()) < 0.3:
             cv2.rectangle(image, a, b, ink, -1)
         elif kind < 0.5:
@@ -59,11 +61,13 @@ def _print(rng: np.random.Generator) -> Array:
 def _page(rng: np.random.Generator) -> Array:
     """A sheet of paper, a cover or a document on a screen: a heading, lines of type and a picture."""
     paper = colour(rng) if rng.random() < 0.4 else np.full(3, rng.uniform(0.85, 1))
-    image, ink = np.full((SIDE, SIDE, 3), 255 * paper, np.uint8), [0 if paper.mean() > 0.5 else 255] * 3
+    image = np.full((SIDE, SIDE, 3), 255 * paper, np.uint8)
+    ink = [0 if paper.mean() > 0.5 else 255] * 3
     cv2.putText(image, "".join(map(chr, rng.integers(65, 91, 8))), (10, 20), 0, rng.uniform(0.3, 0.6), ink, 2)
     for y in range(30, SIDE - 8, int(rng.integers(4, 9))):
         image[y, 12:116][rng.random(104) < 0.7 * (rng.random() < 0.85)] = ink
-    (x, y), side = rng.integers(10, 60, 2), int(rng.integers(20, 68))
+    x, y = rng.integers(10, 60, 2)
+    side = int(rng.integers(20, 68))
     image[y : y + side, x : x + side] = 255 * cv2.resize(_print(rng), (side, side), interpolation=cv2.INTER_AREA)
     return image / 255
 
@@ -80,7 +84,8 @@ def _keys(rng: np.random.Generator) -> Array:
 
 def _grid(rng: np.random.Generator) -> Array:
     """Windows, tiles, drawers, keys or book spines."""
-    counts, gaps = rng.choice([1, 2, 4, 8], 2), rng.choice([0.04, 0.15, 0.45], 2)
+    counts = rng.choice([1, 2, 4, 8], 2)
+    gaps = rng.choice([0.04, 0.15, 0.45], 2)
     y, x = (np.arange(SIDE) * n / SIDE for n in counts)
     cells = np.array([colour(rng) for _ in range(64)]).reshape(8, 8, 3)
     cells = cells[0, 0] + rng.choice([0.05, 0.2, 1]) * (cells - cells[0, 0])

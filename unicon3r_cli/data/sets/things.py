@@ -7,21 +7,25 @@ from unicon3r_cli.data.sets.stage import Stage
 
 
 def mug(s: Stage) -> None:
-    r, h, look = s.rng.uniform(0.036, 0.046), s.rng.uniform(0.085, 0.115), s.material(s.pick("plain", "print"), 0.2)
+    r = s.rng.uniform(0.036, 0.046)
+    h = s.rng.uniform(0.085, 0.115)
+    look = s.material(s.pick("plain", "print"), 0.2)
     s.lathe([(r * 0.85, 0), (r, 0.02), (r, h), (r - 0.005, h), (r - 0.006, 0.02), (0, 0.02)], look)
     if s.rng.random() < 0.7:
         s.rods([(r, 0.02, 0), (r + 0.028, 0.035, 0), (r + 0.028, 0.07, 0), (r, 0.08, 0)], 0.011, look)
 
 
 def bottle(s: Stage) -> None:
-    r, h = s.rng.uniform(0.028, 0.042), s.rng.uniform(0.16, 0.31)
+    r = s.rng.uniform(0.028, 0.042)
+    h = s.rng.uniform(0.16, 0.31)
     s.lathe([(r, 0), (r, 0.6 * h), (0.8 * r, 0.7 * h), (0.014, 0.82 * h), (0.014, h), (0, h)], s.material("plain"))
     s.lathe([(r + 0.001, 0.15 * h), (r + 0.001, 0.5 * h)], s.material("print", 0.15))
 
 
 def dish(s: Stage) -> None:
     """A plate or bowl, perhaps of fruit."""
-    r, h = s.rng.uniform(0.08, 0.17), s.pick(0.02, 0.07)
+    r = s.rng.uniform(0.08, 0.17)
+    h = s.pick(0.02, 0.07)
     s.lathe([(0, 0.004), (0.55 * r, 0.004), (0.85 * r, h / 2), (r, h)], s.finish())
     peel = np.array(s.pick((0.9, 0.5, 0.1), (0.7, 0.15, 0.1), (0.6, 0.7, 0.2), (0.9, 0.8, 0.2)))
     for x, y, z in s.rng.uniform(-0.5, 0.5, (s.pick(0, 0, 3, 9), 3)):
@@ -46,7 +50,8 @@ def packet(s: Stage) -> None:
 
 
 def crate(s: Stage) -> None:
-    (width, height, depth), look = s.rng.uniform([0.2, 0.06, 0.15], [0.5, 0.25, 0.35]), s.finish()
+    width, height, depth = s.rng.uniform([0.2, 0.06, 0.15], [0.5, 0.25, 0.35])
+    look = s.finish()
     for side in (-0.5, 0.5):
         s.solid("box", (width, height, 0.008), look, (0, 0, side * depth))
         s.solid("box", (0.008, height, depth), look, (side * width, 0, 0))
@@ -76,7 +81,8 @@ def screen(s: Stage, width: float, base: float) -> None:
 
 
 def computer(s: Stage) -> None:
-    u, case = s.rng.uniform, s.plastic()
+    u = s.rng.uniform
+    case = s.plastic()
     if u() < 0.35:  # a laptop
         keyboard(s, 0.3)
         s.solid("box", (0.315, 0.017, 0.23), case, (0, 0, 0.025))
