@@ -6,26 +6,35 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.core.geometry import Array, look_at, pinhole, rigid, to_matrix
+from unicon3r_cli.core.geometry import look_at, pinhole, rigid, to_matrix
+from unicon3r_cli.data.arrays import Intrinsics, Trajectory, Transforms
 from unicon3r_cli.data.motions.take import Take, Y
 
-IN_SIGHT = [JOINT[name] for name in ("pelvis", "head", "left_ankle")]
+VISIBLE_JOINTS = [JOINT[name] for name in ("pelvis", "head", "left_ankle")]
+PERSON_HEIGHT = 1.8
+"""Metres, for framing."""
+MOST_TRIES = 12
+"""Camera positions drawn. If the body is hidden from all of them, the best is taken."""
+CLEARANCE = 0.02
+"""Metres. A sight line that passes nearer to a block or the floor is blocked."""
+MOST_BLOCKED = 0.15
+"""The share of the sight lines that may be blocked."""
 
 
 @dataclass(frozen=True)
 class Shot:
-    K: Array
-    T_world_cam: Array
+    K: Intrinsics
+    T_world_cam: Transforms
 
     @property
     def size(self) -> tuple[int, int]:
         return round(2 * self.K[0, 2]), round(2 * self.K[1, 2])
 
 
-def handheld(eyes: Array, subject: Array, fps: float, rng: np.random.Generator) -> Array:
+def handheld(eyes: Trajectory, subject: Trajectory, fps: float, rng: np.random.Generator) -> Transforms:
     """Cameras carried by somebody who walks too, and keeps the subject roughly in the middle."""
 
-    def wander(seconds: float) -> Array:
+    def wander(seconds: float) -> Trajectory:
         noise = gaussian_filter1d(rng.normal(size=eyes.shape), seconds * fps, axis=0)
         return noise / noise.std()
 
@@ -42,18 +51,18 @@ def shoot(take: Take, size: tuple[int, int], moving: bool, fill: float, rng: np.
     joints = take.motion.joints
     middles = gaussian_filter1d((joints.min(1) + joints.max(1)) / 2, 0.5 * take.fps, axis=0, mode="nearest")
     subject = middles if moving else np.tile(middles.mean(0), (len(middles), 1))
-    distance = focal * 1.8 / (fill * min(size)) + 0.7 * np.linalg.norm(middles - subject, axis=1).max()
-    tries: list[tuple[float, int, Array]] = []
-    for _ in range(12):
+    distance = focal * PERSON_HEIGHT / (fill * min(size)) + 0.7 * np.linalg.norm(middles - subject, axis=1).max()
+    tries: list[tuple[float, int, Trajectory]] = []
+    for _ in range(MOST_TRIES):
         bearings = rng.uniform(0, 2 * np.pi) + moving * rng.uniform(-0.5, 0.5) / distance * take.time
         eyes = subject + distance * np.stack([np.sin(bearings), 0 * bearings, np.cos(bearings)], 1)
         low = rng.uniform(1.1, 1.7) if moving or rng.random() < 0.6 else rng.uniform(0.4, 1.2 + distance / 2.5)
         # A carried camera climbs with the subject, and any camera may be up where a raised subject is.
         lowest = subject[:, 1].min()
         eyes[:, 1] = low + (subject[:, 1] - lowest) * moving + max(lowest - 1, 0) * rng.integers(2)
-        sights = np.linspace(eyes[::8, None], joints[::8, IN_SIGHT], 40)[:-2]
-        tries.append(((take.distance(sights) < 0.02).any(0).mean(), len(tries), eyes))
-        if tries[-1][0] < 0.15:
+        sight_lines = np.linspace(eyes[::8, None], joints[::8, VISIBLE_JOINTS], 40)[:-2]
+        tries.append(((take.distance(sight_lines) < CLEARANCE).any(0).mean(), len(tries), eyes))
+        if tries[-1][0] < MOST_BLOCKED:
             break
     eyes = min(tries)[2]
     if moving:

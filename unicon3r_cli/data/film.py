@@ -4,14 +4,19 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from jaxtyping import Float
 
-from unicon3r_cli.core.geometry import Array, pixel_grid
+from unicon3r_cli.core.geometry import pixel_grid
+from unicon3r_cli.data.arrays import Picture, Radiance, Vector
+
+MOST_BLUR_TAPS = 7
+"""Shifted copies of the picture that motion blur averages."""
 
 
 @dataclass(frozen=True)
 class Film:
     exposure: float
-    balance: Array
+    balance: Vector
     gamma: float
     contrast: float
     vignette: float
@@ -27,15 +32,17 @@ class Film:
         softness = u(-1, 1) * (u() < 0.6)
         return cls(u(0.28, 0.72), balance, u(0.42, 0.6), u(0, 1) ** 2, u(0, 0.4), softness, u(0, 4), int(u(65, 98)))
 
-    def radiance(self, rgb: Array) -> Array:
+    def radiance(self, rgb: Picture) -> Radiance:
         """Roughly what `develop` was given."""
         return (rgb / np.float32(255)) ** (1 / self.gamma) / (self.balance * self.exposure)
 
-    def develop(self, radiance: Array, flow: Array | None, rng: np.random.Generator) -> Array:
-        """uint8 RGB. `flow` is how far each pixel moves while the shutter is open."""
+    def develop(
+        self, radiance: Radiance, flow: Float[np.ndarray, "height width 2"] | None, rng: np.random.Generator
+    ) -> Picture:
+        """`flow` is how far each pixel moves while the shutter is open."""
         height, width = radiance.shape[:2]
         grid = (pixel_grid(width, height) - 0.5).astype(np.float32)
-        if flow is not None and (taps := min(int(abs(flow).mean() * 3), 7)) > 1:
+        if flow is not None and (taps := min(int(abs(flow).mean() * 3), MOST_BLUR_TAPS)) > 1:
             shifts = (grid + flow * t for t in np.linspace(-0.5, 0.5, taps, dtype=np.float32))
             warped = [
                 cv2.remap(radiance, at[..., 0], at[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.core.files import atomic
-from unicon3r_cli.core.geometry import Array, invert, pinhole, project, rigid, to_axis_angle, to_matrix, transform
+from unicon3r_cli.core.geometry import invert, pinhole, project, rigid, to_axis_angle, to_matrix, transform
+from unicon3r_cli.data.arrays import Picture, Points, Trajectory, Vector
 from unicon3r_cli.data.cameras import Shot, handheld
 from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.motions.gait import walk
@@ -27,13 +29,16 @@ from unicon3r_cli.data.sets.textures import Textures
 TRAINING_SEEDS = 2**20
 """Training draws its seeds from here up, which leaves the lower ones for scoring."""
 SHUTTER = 1 / 90
+"""Seconds."""
+SKETCH_MARGIN = 6
+"""Pixels around the bare body's box, since clothes and hair reach beyond it."""
 
 
 class Video:
     """A take and a shot, in a room of the given size or outdoors. `build` adds the take's blocks to the stage."""
 
     def __init__(
-        self, take: Take, shot: Shot, stage: Stage, size: Array | None, build: Callable[[Stage], None]
+        self, take: Take, shot: Shot, stage: Stage, size: Vector | None, build: Callable[[Stage], None]
     ) -> None:
         self.take = take
         self.shot = shot
@@ -60,29 +65,33 @@ class Video:
         self.outfit.wear(actor, self.take.motion.vertices[frame])
         return Renderer((self.stage.pieces if around is None else around) + actor.pieces, self.stage.textures)
 
-    def box(self, frame: int, margin: float = 0) -> Array:
-        """(2, 2) corners around the person in the picture."""
+    def box(self, frame: int, margin: float = 0) -> Float[np.ndarray, "2 2"]:
+        """The corners around the person in the picture."""
         pixels = project(self.shot.K, transform(invert(self.shot.T_world_cam[frame]), self.take.motion.vertices[frame]))
         return np.array([pixels.min(0) - margin, pixels.max(0) + margin])
 
-    def sketches(self) -> Iterator[Array]:
+    def sketches(self) -> Iterator[Picture]:
         """The person over the first frame's scene: enough for the pose prior, and four times as fast."""
         rng = np.random.default_rng(3)
         K = self.shot.K
-        T = self.shot.T_world_cam
-        backdrop = self.film.radiance(self.scene.picture(K, T[0], self.lighting, self.film, rng))
-        for frame in range(len(T)):
-            sketch = self.renderer(frame, self.blocks).sketch(K, T[frame], self.lighting, backdrop, self.box(frame, 6))
+        T_world_cam = self.shot.T_world_cam
+        backdrop = self.film.radiance(self.scene.picture(K, T_world_cam[0], self.lighting, self.film, rng))
+        for frame in range(len(T_world_cam)):
+            sketch = self.renderer(frame, self.blocks).sketch(
+                K, T_world_cam[frame], self.lighting, backdrop, self.box(frame, SKETCH_MARGIN)
+            )
             yield self.film.develop(sketch, None, rng)
 
-    def picture(self, frame: int, rng: np.random.Generator) -> Array:
-        T = self.shot.T_world_cam
-        step = np.linalg.solve(T[max(frame - 1, 0)], T[frame])
+    def picture(self, frame: int, rng: np.random.Generator) -> Picture:
+        T_world_cam = self.shot.T_world_cam
+        step = np.linalg.solve(T_world_cam[max(frame - 1, 0)], T_world_cam[frame])
         share = min(SHUTTER * self.take.fps, 1)
-        later = T[frame] @ rigid(to_matrix(share * to_axis_angle(step[:3, :3])), share * step[:3, 3])
-        return self.renderer(frame).picture(self.shot.K, T[frame], self.lighting, self.film, rng, later)
+        T_world_later = T_world_cam[frame] @ rigid(to_matrix(share * to_axis_angle(step[:3, :3])), share * step[:3, 3])
+        return self.renderer(frame).picture(
+            self.shot.K, T_world_cam[frame], self.lighting, self.film, rng, T_world_later
+        )
 
-    def pictures(self) -> Iterator[Array]:
+    def pictures(self) -> Iterator[Picture]:
         rng = np.random.default_rng(3)
         return (self.picture(frame, rng) for frame in range(len(self.take.time)))
 
@@ -100,7 +109,7 @@ class Video:
             writer.close()
 
 
-def _sight_lines(shot: Shot, pelvis: Array) -> Array:
+def _sight_lines(shot: Shot, pelvis: Trajectory) -> Points:
     lines = np.linspace(shot.T_world_cam[::4, :3, 3], pelvis[::4], 6).reshape(-1, 3)
     return np.r_[lines, lines * [1, 0, 1], pelvis[::4] * [1, 0.5, 1]]
 
@@ -135,9 +144,7 @@ class Walk:
     fps: float = 15.0
     size: tuple[int, int] = (512, 288)
 
-    def video(self, textures: Textures) -> Video:
-        rng = np.random.default_rng([self.seed, 2])
-        flight = Flight(rng.uniform(2.6, 4), rng.uniform(0.15, 0.18), 0.32, int(rng.integers(5, 10)), 14.0)
+    def _filmed(self, flight: Flight, rng: np.random.Generator) -> tuple[Take, Shot]:
         way = winding_way(flight if self.stairs else None, rng)[:: self.stairs or 1]
         pace = rng.uniform(1.65, 1.9)
         along = np.r_[0, np.linalg.norm(np.diff(way, axis=0), axis=1).cumsum()]
@@ -153,10 +160,15 @@ class Walk:
         places = np.interp(steps, np.arange(len(way)), along) - self.distance
         eyes = np.stack([np.interp(places, along, axis) for axis in way.T], 1)
         eyes += [rng.uniform(-1, 1) * min(abs(self.distance) / 4, 0.8), rng.uniform(1.25, 1.6), 0]
-        shot = Shot(K, handheld(eyes, pelvis + np.array([0, 0.4 * (abs(self.distance) < 2), 0]), self.fps, rng))
+        subject = pelvis + np.array([0, 0.4 * (abs(self.distance) < 2), 0])
+        return take, Shot(K, handheld(eyes, subject, self.fps, rng))
 
+    def video(self, textures: Textures) -> Video:
+        rng = np.random.default_rng([self.seed, 2])
+        flight = Flight(rng.uniform(2.6, 4), rng.uniform(0.15, 0.18), 0.32, int(rng.integers(5, 10)), 14.0)
+        take, shot = self._filmed(flight, rng)
         stage = Stage(textures, rng)
         top = flight.steps * flight.rise * abs(self.stairs)
-        stage.clear = _sight_lines(shot, pelvis)
+        stage.clear = _sight_lines(shot, take.motion.joints[:, 0])
         size = np.array([rng.uniform(5.5, 10), top + rng.uniform(2.8, 4), self.metres + 2 * abs(self.distance) + 8])
         return Video(take, shot, stage, size if self.indoors else None, flight.build if self.stairs else lambda _: None)

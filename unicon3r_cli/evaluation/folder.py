@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, Similarity, invert, project, transform
+from unicon3r_cli.core.geometry import Similarity, invert, project, transform
 from unicon3r_cli.data.datasets.recording import entry
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, by_shot, camera_figures, joined, motion_values
@@ -69,12 +70,11 @@ class Reference:
             scores += self._places(result, self.boxes)
         return joined(scores)
 
-    def _bodies(self, result: Result, joints: Array) -> list[Values]:
+    def _bodies(self, result: Result, joints: Float[np.ndarray, "people frames joints 3"]) -> list[Values]:
         ours = [JOINT[name] for name in self.names]
         fps = 1 / np.median(np.diff(result.time)) if len(result.time) > 1 else 1
-        pixels = np.stack(
-            [project(self.K, transform(invert(T), x)) for T, x in zip(self.T_world_cam, joints.swapaxes(0, 1))], 1
-        )
+        frames_cam = map(transform, map(invert, self.T_world_cam), joints.swapaxes(0, 1))
+        pixels = np.stack([project(self.K, joints_cam) for joints_cam in frames_cam], 1)
         rows, values = _follow(result, pixels, ours, None)
         feet = np.char.endswith(self.names, "_ankle")
         scores = [values]
@@ -88,7 +88,7 @@ class Reference:
                     scores[-1].pop("rte_percent", None)
         return scores
 
-    def _places(self, result: Result, boxes: Array) -> list[Values]:
+    def _places(self, result: Result, boxes: Float[np.ndarray, "people frames 4"]) -> list[Values]:
         middles = (boxes[..., None, :2] + boxes[..., None, 2:]) / 2
         rows, values = _follow(result, middles, [0], (boxes[..., 2:] - boxes[..., :2]).max(-1))
         found = rows >= 0
@@ -104,8 +104,13 @@ class Reference:
         return scores
 
 
-def _follow(result: Result, pixels: Array, joints: list[int], sides: Array | None) -> tuple[Array, Values]:
-    """Rows for (people, frames, points, 2) true pixels, or -1; with the recall and the changes of id."""
+def _follow(
+    result: Result,
+    pixels: Float[np.ndarray, "people frames points 2"],
+    joints: list[int],
+    sides: Float[np.ndarray, "people frames"] | None,
+) -> tuple[Int[np.ndarray, "people frames"], Values]:
+    """Rows for true pixels, or -1; with the recall and the changes of id."""
     present = np.isfinite(pixels.sum((2, 3)))
     rows = np.full(pixels.shape[:2], -1)
     for frame, here in enumerate(map(np.flatnonzero, present.T)):

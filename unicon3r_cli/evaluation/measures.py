@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Float, Int, Shaped
 from scipy.spatial import KDTree
 
 from unicon3r_cli.core import metrics
-from unicon3r_cli.core.geometry import Array, unit
+from unicon3r_cli.core.geometry import unit
+from unicon3r_cli.data.arrays import Contact, Trajectory, Transforms
 from unicon3r_cli.result import Result
 
-Values = dict[str, Array]
+Values = dict[str, Shaped[np.ndarray, "values ..."]]
 """Every value of each measure, so that clips can be pooled."""
 MEASURES = {
     "recall": "Frames with the person found",
@@ -65,6 +67,12 @@ PAPER = {
     for dataset, (names, *rows) in _TABLES.items()
 }
 """From its Tables 1 to 4."""
+LEVEL_COSINE = 0.8
+"""Between a level surface's normal and the vertical."""
+GROUND_RADIUS = 0.15
+"""Metres across from a point, within which its ground is looked for."""
+GROUND_SQUASH = 0.25
+"""Heights are scaled by it for that search, which thus reaches 60 cm up and down."""
 
 
 def pooled(scores: Sequence[Values]) -> dict[str, float]:
@@ -85,16 +93,21 @@ def joined(scores: Sequence[Values]) -> Values:
     return {name: np.concatenate([score[name] for score in scores if name in score]) for name in names}
 
 
-def by_shot(result: Result, frames: Array) -> dict[int, Array]:
+def by_shot(result: Result, frames: Int[np.ndarray, " frames"]) -> dict[int, Int[np.ndarray, " some"]]:
     """The places in `frames` of each shot's. A shot has its own world, so nothing is aligned across a cut."""
     shots = result.shot[frames]
     return {shot: np.flatnonzero(shots == shot) for shot in np.unique(shots).tolist()}
 
 
 def motion_values(
-    result: Result, frames: Array, got: Array, want: Array, feet: tuple[Array, Array], fps: float
+    result: Result,
+    frames: Int[np.ndarray, " frames"],
+    got: Float[np.ndarray, "frames joints 3"],
+    want: Float[np.ndarray, "frames joints 3"],
+    feet: tuple[Float[np.ndarray, "frames points 3"], Float[np.ndarray, "frames points 3"]],
+    fps: float,
 ) -> Values:
-    """For one person's (N, J, 3) joints, and the points of their feet likewise. No difference spans a gap."""
+    """For one person's joints, and the points of their feet likewise. No difference spans a gap."""
     scores = []
     for shot in by_shot(result, frames).values():
         scores.append({"wa_mpjpe_mm": metrics.world_mpjpe(got[shot], want[shot])})
@@ -107,7 +120,7 @@ def motion_values(
     return joined(scores)
 
 
-def camera_figures(result: Result, T_world_cam: Array) -> dict[str, float]:
+def camera_figures(result: Result, T_world_cam: Transforms) -> dict[str, float]:
     """`metrics.camera_errors` of the shots in which the true camera moves, weighted by their lengths."""
     shots = by_shot(result, np.arange(len(T_world_cam))).values()
     moving = [shot for shot in shots if np.ptp(T_world_cam[shot, :3, 3], axis=0).any()]
@@ -118,18 +131,18 @@ def camera_figures(result: Result, T_world_cam: Array) -> dict[str, float]:
     return {name: float(np.average([some[name] for some in errors], weights=lengths)) for name in errors[0]}
 
 
-def _heights(result: Result, shot: int, lowest: Array) -> list[float]:
-    """Over the shot's level surfaces within 15 cm across and 60 cm in height, for the points that have any."""
+def _heights(result: Result, shot: int, lowest: Trajectory) -> list[float]:
+    """Over the shot's level surfaces nearby, for the points that have any."""
     axes = result.scene_axes.astype(np.float32)
-    is_level = abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > 0.8
+    is_level = abs(unit(np.cross(axes[:, 0], axes[:, 1]))[:, 1]) > LEVEL_COSINE
     level = result.scene_points[is_level & (result.scene_shot == shot)]
-    squash = np.array([1, 0.25, 1])
-    around = KDTree(level * squash).query_ball_point(lowest * squash, 0.15)
+    squash = np.array([1, GROUND_SQUASH, 1])
+    around = KDTree(level * squash).query_ball_point(lowest * squash, GROUND_RADIUS)
     return [point[1] - np.median(level[near, 1]) for point, near in zip(lowest, around) if near]
 
 
-def grounding_values(result: Result, frames: Array, lowest: Array) -> Values:
-    """For the (N, 3) lowest vertices of these frames, against the result's own scene."""
+def grounding_values(result: Result, frames: Int[np.ndarray, " frames"], lowest: Trajectory) -> Values:
+    """For the lowest vertices of these frames, against the result's own scene."""
     shots = by_shot(result, frames).items()
     heights = np.array([height for shot, rows in shots for height in _heights(result, shot, lowest[rows])])
     floats, depths = metrics.grounding(heights)
@@ -138,6 +151,6 @@ def grounding_values(result: Result, frames: Array, lowest: Array) -> Values:
     return {name: 100.0 * x for name, x in values.items()} if len(heights) else {}
 
 
-def contact_values(got: Array, want: Array) -> Values:
+def contact_values(got: Contact, want: Contact) -> Values:
     scores = metrics.contact_scores(got, want)
     return {"f1": scores["f1"], "precision": scores["precision"], "contact_recall": scores["recall"]}

@@ -4,13 +4,13 @@ from functools import cache, cached_property
 
 import numpy as np
 import trimesh
+from jaxtyping import Bool, Float
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from unicon3r_cli.body.licensed import nearest_vertices, read_arrays
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.datasets.bodies import SMPL_VERTICES, Bodies
 
 FEET = [3216, 3387, 6617, 6787]
@@ -60,7 +60,7 @@ class SmplSpace:
         )
 
     @cached_property
-    def table(self) -> Array | None:
+    def table(self) -> Float[np.ndarray, "6890 6890"] | None:
         return None if (path := self.bodies.find(GEODESIC_FILE)) is None else np.load(path, mmap_mode="r")
 
     @cached_property
@@ -68,7 +68,7 @@ class SmplSpace:
         mesh = trimesh.Trimesh(self.smpl.template, self.smpl.faces, process=False)
         return csr_array((mesh.edges_unique_length + 1e-9, mesh.edges_unique.T), (SMPL_VERTICES, SMPL_VERTICES))
 
-    def distances(self, start: Array, end: Array) -> Array:
+    def distances(self, start: Bool[np.ndarray, "6890"], end: Bool[np.ndarray, "6890"]) -> Float[np.ndarray, " starts"]:
         """Over the surface, from each of one set of vertices to the nearest of another."""
         if self.table is not None:
             return self.table[np.ix_(start, end)].min(1)

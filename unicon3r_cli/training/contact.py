@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from unicon3r_cli.backends.downloads import CHECKPOINT_NAME, fetch_human3r
@@ -31,8 +32,11 @@ from unicon3r_cli.training.loop import Optimiser, Report, Run, Task, Tensors, op
 WARM_UP = 0.05
 """A share of the steps."""
 HELD_OUT = 20
+"""One rendered clip in so many is for validation."""
 MOST_HELD_OUT = 32
-"""One rendered clip in so many is for validation, and at most so many of RICH's recordings."""
+"""How many of RICH's recordings are for validation, at most."""
+MOST_TRIES = 50
+"""Recordings drawn for one clip, before the set is taken to show nobody."""
 
 
 @dataclass(frozen=True)
@@ -98,12 +102,12 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         return adapter
 
     def drawn(recordings: Sequence[Recording], rng: np.random.Generator) -> list[View]:
-        for index in rng.integers(len(recordings), size=50):
+        for index in rng.integers(len(recordings), size=MOST_TRIES):
             if views := clip(recordings[index], recipe.frames, recipe.side, rng):
                 return views
         raise Unicon3rError(f"no labelled head is in the pictures of {recordings[0].name} or of those beside it")
 
-    def loss(adapter: Adapter, rng: np.random.Generator) -> Tensor:
+    def loss(adapter: Adapter, rng: np.random.Generator) -> Float[Tensor, ""]:
         turns = [sets[turn % len(sets)] for turn in rng.integers(len(sets)) + np.arange(recipe.batch)]
         clips = threads.map(drawn, turns, rng.spawn(recipe.batch))
         return torch.stack([objective(adapter, views)["loss"] for views in clips]).mean()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.backends.human3r.images import scene_intrinsics, scene_picture
 from unicon3r_cli.body.licensed import read_arrays
@@ -12,6 +13,7 @@ from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
 from unicon3r_cli.core.imaging import seen_through
+from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Points, Transform
 from unicon3r_cli.data.cameras import shoot
 from unicon3r_cli.data.datasets.recording import Recording, Truth
 from unicon3r_cli.data.motions.repertoire import takes
@@ -19,33 +21,38 @@ from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.data.videos import staged
 
 EVERY = 20
+"""The mesh loss takes one vertex in this many."""
 LONGEST_STEP = 0.2
-"""The mesh loss takes one vertex in this many, and a clip's frames are at most this many seconds apart."""
+"""Seconds between a clip's frames."""
+MOST_TRIES = 20
+"""Clips drawn from a recording in search of a head."""
+MAX_DEPTH = 200
+"""Metres. Anything further, such as the sky, counts as unknown."""
 
 
 class Person(NamedTuple):
     """In the camera's frame."""
 
     truth: Truth
-    pixel: Array
-    rotations: Array
-    points: Array
+    pixel: Float[np.ndarray, "2"]
+    rotations: Float[np.ndarray, "55 3 3"]
+    points_cam: Points
     """Joints, then vertices."""
 
 
 class View(NamedTuple):
-    picture: Array
-    K: Array
-    T_first_cam: Array
-    points_cam: Array | None
-    mask: Array | None
+    picture: Picture
+    K: Intrinsics
+    T_first_cam: Transform
+    points_cam: Float[np.ndarray, "height width 3"] | None
+    mask: Mask | None
     people: list[Person]
 
 
 def clip(recording: Recording, length: int, side: int, rng: np.random.Generator) -> list[View]:
-    """Frames in order, some with a head in the picture; or none, if twenty tries find no head."""
+    """Frames in order, some with a head in the picture; or none, if no try finds a head."""
     longest = max(min(int(LONGEST_STEP * recording.fps), len(recording) // length), 1)
-    for _ in range(20):
+    for _ in range(MOST_TRIES):
         step = int(rng.integers(1, longest + 1))
         first = rng.integers(max(len(recording) - step * (length - 1), 1))
         views = [_view(recording, frame, side) for frame in range(first, len(recording), step)[:length]]
@@ -65,12 +72,12 @@ def _view(recording: Recording, frame: int, side: int) -> View:
     T_cam_world = invert(T_world_cam)
     people = []
     for truth in recording.people(frame):
-        points = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]])
+        body_cam = transform(T_cam_world, np.r_[truth.joints(), truth.vertices()[::EVERY]])
         rotations = truth.rotations()
         rotations[0] = T_cam_world[:3, :3] @ rotations[0]
-        pixel = project(K, points[JOINT["head"]])
+        pixel = project(K, body_cam[JOINT["head"]])
         if pixel_index(pixel, picture.shape)[1]:
-            people.append(Person(truth, pixel, rotations, points))
+            people.append(Person(truth, pixel, rotations, body_cam))
     size = picture.shape[1], picture.shape[0]
     depth, mask = recording.surfaces(frame, K, *size)
     points_cam = None if depth is None else rays(K, pixel_grid(*size)) * depth[..., None]
@@ -114,17 +121,17 @@ class Rendered(Recording):
     def __len__(self) -> int:
         return len(self._read(slice(None), "K")[0])
 
-    def image(self, frame: int) -> Array:
+    def image(self, frame: int) -> Picture:
         return self._read(frame, "rgb")[0]
 
-    def camera(self, frame: int) -> tuple[Array, Array]:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform]:
         K, T_world_cam = self._read(frame, "K", "T_world_cam")
         return K, T_world_cam
 
     def people(self, frame: int) -> list[Truth]:
         return [Truth(0, default_body(), *self._read(frame, "pose", "translation", "shape", "contact"))]
 
-    def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array, Array]:
-        own, *maps = self._read(frame, "K", "depth", "mask")
-        depth, mask = (seen_through(x, own, K, width, height) for x in maps)
-        return np.where(depth < 200, depth.astype(np.float32), np.nan), mask
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap, Mask]:
+        K_own, *maps = self._read(frame, "K", "depth", "mask")
+        depth, mask = (seen_through(x, K_own, K, width, height) for x in maps)
+        return np.where(depth < MAX_DEPTH, depth.astype(np.float32), np.nan), mask

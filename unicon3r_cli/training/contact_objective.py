@@ -22,6 +22,9 @@ from unicon3r_cli.training.loop import Tensors
 from unicon3r_cli.training.skinning import Skinning
 
 CONFIDENCE_WEIGHT = 0.2
+"""Of the reward for confidence in the pointmap's loss. Without it, the lowest confidence would do best."""
+NEAREST_DEPTH = 0.3
+"""Metres. Nearer joints are projected as if from here, which bounds the reprojection loss."""
 
 
 class Objective:
@@ -62,8 +65,8 @@ class Objective:
             moved, true_moved = (
                 x @ T[:3, :3].T + T[:3, 3] for x, T in ((points, T_first_cam), (true, true_T_first_cam))
             )
-            misses = torch.stack([points - true, moved - true_moved]).norm(dim=-1) / true.norm(dim=-1).mean()
-            terms["points"] = (confidence * misses - CONFIDENCE_WEIGHT * confidence.log()).mean()
+            residuals = torch.stack([points - true, moved - true_moved]).norm(dim=-1) / true.norm(dim=-1).mean()
+            terms["points"] = (confidence * residuals - CONFIDENCE_WEIGHT * confidence.log()).mean()
         if view.mask is not None and self.network.config.msk_head:
             terms["mask"] = F.binary_cross_entropy_with_logits(step.mask_logits, self.tensor(view.mask))
         return terms
@@ -71,13 +74,13 @@ class Objective:
     def _people(self, step: Step, view: View) -> Tensors:
         rotations, shape, head = step.bodies
         truths = [person.truth for person in view.people]
-        true = self.tensor([p.points for p in view.people])
+        true = self.tensor([p.points_cam for p in view.people])
         true_shape = self.tensor([truth.shape for truth in truths])
         # Betas mean nothing to the default body, and a gendered body's are not the neutral one's.
         points = self.skinning(rotations, true_shape if self.body is default_body() else shape)
         points = points - points[:, JOINT["head"], None] + head[:, None]
         relative = ((points - points[:, :1]) - (true - true[:, :1])).abs().sum(-1)
-        got, wanted = (x[:, :55, :2] / x[:, :55, 2:].clamp(min=0.3) for x in (points, true))
+        got, wanted = (x[:, :55, :2] / x[:, :55, 2:].clamp(min=NEAREST_DEPTH) for x in (points, true))
         terms = {
             "rotation": (rotations - self.tensor([p.rotations for p in view.people])).abs().sum((2, 3)).mean(),
             "place": (head - true[:, JOINT["head"]]).abs().sum(-1).mean(),

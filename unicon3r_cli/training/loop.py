@@ -22,10 +22,15 @@ from unicon3r_cli.core.trained import halved, read_trained, write_trained
 from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
 SAVE_EVERY = 250
+"""Steps."""
 VALIDATE_EVERY = 1000
+"""Steps."""
 WARM_UP = 200
+"""Steps."""
 Report = Callable[[str, int, int], None]
 Tensors = dict[str, Tensor]
+MOST_GRADIENT_NORM = 1.0
+"""Longer gradients are scaled down to it."""
 
 
 def plateau(step: int, steps: int) -> float:
@@ -89,7 +94,6 @@ class Run:
         optimiser = torch.optim.AdamW(
             network.parameters(), 0, settings.betas, weight_decay=settings.weight_decay, fused=True
         )
-        # Parameters that the run was stored without come last, and start with no momentum.
         optimiser.load_state_dict(optimiser.state_dict() | {"state": self.state.moments})
 
         for step in range(self.state.done, steps):
@@ -102,7 +106,7 @@ class Run:
                 (task.loss(network.train(), rng) / settings.accumulation).backward()
             if self.processes > 1:
                 self._average_gradients(network)
-            norm = nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            norm = nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT_NORM)
             optimiser.step()
             done = step + 1
             # Reading the norm waits for a GPU, so it is read only before anything is written.

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Float, Int
 from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from torch import Tensor
 
 from unicon3r_cli.backends.compact.model import CompactModel
 from unicon3r_cli.contacts.pathway import Parts
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.core.layers import read_tensors
 from unicon3r_cli.core.metrics import contact_scores
 from unicon3r_cli.data.cameras import Shot
@@ -31,14 +31,31 @@ from unicon3r_cli.training.motion_data import Examples, Footage, any_shot, examp
 from unicon3r_cli.training.motion_loss import losses
 
 SHARD = 16
+"""Takes in a shard, besides its share of the filmed ones."""
 SHOTS_A_TAKE = 2
 SECONDS = 5.0
+"""The length of a take."""
 FILMED_SECONDS = 4.0
-"""A shard has this many takes, and its share of the filmed ones."""
+"""The length of one that is rendered, to measure errors on."""
 RUNS = 64
+"""In a batch."""
 TICKS = 16
+"""In each of a batch's runs."""
 LEARNING_RATE = 2e-3
 CONTACT_WEIGHT = 0.3
+"""Of the contact loss, beside that of the joints."""
+CAPTURED_SHARE = 0.6
+"""Of the takes, if there is motion capture."""
+FILMED_CAPTURED_SHARE = 0.35
+"""Lower, since the pose prior errs most on the postures that motion capture has least of."""
+DEPTH_EVERY = 5
+"""The scene head's error is measured on one filmed take in so many."""
+HELD_OUT = 20
+"""One shard in so many is for validation."""
+MOST_HELD_OUT = 4
+"""Shards."""
+VALIDATION_TICKS = 100
+"""In each run that is validated on."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,9 @@ class Recipe:
     """Of the `Parts`, and `contact` for its loss."""
 
 
-def _calibration(logits: Array, labels: Array) -> Array:
+def _calibration(
+    logits: Float[np.ndarray, " samples"], labels: Float[np.ndarray, " samples"]
+) -> Float[np.ndarray, "2"]:
     """The gain and offset of a logistic regression."""
     signed = np.c_[logits, np.ones_like(logits)] * np.where(labels, -1.0, 1.0)[:, None]
     return minimize(lambda x: np.logaddexp(0, signed @ x).mean(), [2.0, -1.0]).x
@@ -73,8 +92,7 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
         return CompactModel(str(run.device)), Textures(Path(recipe.textures) if recipe.textures else None)
 
     def filmed(number: int) -> tuple[Take, Shot, np.random.Generator]:
-        # The pose prior errs most on the postures that motion capture has least of.
-        source, rng = drawn(2, number, FILMED_SECONDS, 0.35)
+        source, rng = drawn(2, number, FILMED_SECONDS, FILMED_CAPTURED_SHARE)
         take = next(take for take in source if len(take.time) > errors.FRAMES)
         return take, any_shot(take, rng), rng
 
@@ -82,10 +100,10 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
         take, shot, rng = filmed(number)
         model, textures = studio()
         video = staged(take, errors.portrait(take, shot), rng.random() < 0.6, textures, rng)
-        np.savez(path, allow_pickle=False, **errors.measure(video, model, number % 5 == 0))
+        np.savez(path, allow_pickle=False, **errors.measure(video, model, number % DEPTH_EVERY == 0))
 
     def write(path: Path, number: int) -> None:
-        source, rng = drawn(1, number, SECONDS, 0.6)
+        source, rng = drawn(1, number, SECONDS, CAPTURED_SHARE)
         some = islice(source, min(SHARD, recipe.takes // 2))
         footage = [Footage(take, any_shot(take, rng)) for take in some for _ in range(SHOTS_A_TAKE)]
         for video in range(number, len(videos), len(paths)):
@@ -98,7 +116,7 @@ def _shards(run: Run, recipe: Recipe) -> tuple[Examples, Examples]:
 
     videos = [run.folder / "errors" / f"{number:05d}.npz" for number in range(recipe.videos)]
     paths = [run.folder / "shards" / f"{number:05d}.safetensors" for number in range(max(recipe.takes // SHARD, 2))]
-    held_out = min(len(paths) // 20 + 1, 4)
+    held_out = min(len(paths) // HELD_OUT + 1, MOST_HELD_OUT)
     run.files("Measuring errors", videos, measure)
     measured = errors.Errors(videos)
     run.files("Making takes", paths, write)
@@ -120,17 +138,18 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
             decoder.load_state_dict(stored | {"parts": decoder.parts})
         return decoder
 
-    def batch(data: Examples, starts: Array, ticks: int) -> Tensors:
+    def batch(data: Examples, starts: Int[np.ndarray, " runs"], ticks: int) -> Tensors:
         arrays = {name: values[starts + np.arange(ticks)[:, None]] for name, values in data.items()}
         arrays["contact"] = np.unpackbits(arrays["contact"], -1).view(bool)
         return {name: torch.from_numpy(values).to(run.device) for name, values in arrays.items()}
 
-    def loss(decoder: MotionDecoder, rng: np.random.Generator) -> Tensor:
+    def loss(decoder: MotionDecoder, rng: np.random.Generator) -> Float[Tensor, ""]:
         starts = rng.integers(len(training["fresh"]) - TICKS, size=RUNS)
         return losses(decoder, batch(training, starts, TICKS), contact_weight)[0]["loss"]
 
     def validate(decoder: MotionDecoder) -> dict[str, float]:
-        whole = batch(held_out, np.arange(0, len(held_out["fresh"]) - 100, 100), 100)
+        starts = np.arange(0, len(held_out["fresh"]) - VALIDATION_TICKS, VALIDATION_TICKS)
+        whole = batch(held_out, starts, VALIDATION_TICKS)
         terms, all_logits = losses(decoder, whole, contact_weight)
         logits, labels = (x[::5].flatten(0, 1).float().cpu().numpy() for x in (all_logits, whole["contact"]))
         gain, offset = _calibration(logits.ravel()[::37], labels.ravel()[::37])

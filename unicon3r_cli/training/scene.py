@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Bool, Float, Shaped
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -22,6 +23,29 @@ from unicon3r_cli.training.scene_data import ASPECTS, SHARD, write_shard
 
 BATCH = 8
 LEARNING_RATE = 1.5e-3
+NEAR_METRES = 25
+"""Beyond it, a cell's weight in the loss falls with its depth."""
+CHANNEL_DROPOUT = 0.15
+"""The share of DINOv2's channels that each picture is trained without."""
+HELD_OUT = 20
+"""One shard in so many is for validation."""
+MOST_ERROR = 0.7
+"""In the logarithm of depth. Larger errors are clipped before a sigma is learnt from them."""
+LEAST_RESIDUAL = 0.005
+"""In the logarithm of depth. It keeps the sigma from going to zero."""
+WEIGHTS = {
+    "depth": 2,
+    "scale": 0.5,
+    "slopes": 0.5,
+    "sigma": 0.05,
+    "person_depth": 0.3,
+    "normal": 0.5,
+    "classes": 1.5,
+    "up": 1.5,
+    "focal": 0.4,
+}
+
+Maps = Float[Tensor, "batch height width"]
 
 
 @dataclass(frozen=True)
@@ -33,8 +57,29 @@ class Recipe:
     start_from: str | None = None
 
 
-def _local_mean(maps: Tensor) -> Tensor:
+def _local_mean(maps: Maps) -> Maps:
     return F.avg_pool2d(F.avg_pool2d(maps, (9, 1), 1, (4, 0)), (1, 9), 1, (0, 4))
+
+
+def _mean(values: Maps, weights: Shaped[Tensor, "batch height width"]) -> Float[Tensor, ""]:
+    return (values * weights).sum() / weights.sum().clamp(min=1)
+
+
+def _slope_error(error: Maps, weight: Maps) -> Float[Tensor, ""]:
+    """How much the error differs between neighbouring cells, at four scales."""
+    slopes = (
+        _mean(error[:, ::n, ::n].diff(dim=axis).abs(), weight[:, ::n, ::n].unfold(axis, 2, 1).amin(-1))
+        for n in (1, 2, 4, 8)
+        for axis in (1, 2)
+    )
+    return sum(slopes, error.new_zeros(()))
+
+
+@torch.no_grad()
+def _local_residuals(error: Maps, solid: Bool[Tensor, "batch height width"]) -> Maps:
+    """How far each cell's error is from those around it, which is what the head's sigma predicts."""
+    clipped = error.clamp(-MOST_ERROR, MOST_ERROR) * solid
+    return (clipped - _local_mean(clipped) / _local_mean(solid.float()).clamp(min=0.01)).abs() + LEAST_RESIDUAL
 
 
 def losses(head: SceneHead, batch: Tensors) -> Tensors:
@@ -44,41 +89,33 @@ def losses(head: SceneHead, batch: Tensors) -> Tensors:
     features = batch["features"] * batch["step"]
     if head.training:
         # Dropping channels keeps the head from leaning on the few that tell a render from a photograph.
-        features *= F.dropout(torch.ones_like(batch["step"]), 0.15)
+        features *= F.dropout(torch.ones_like(batch["step"]), CHANNEL_DROPOUT)
     maps = head(features, (depth.shape[1] // CELLS, depth.shape[2] // CELLS))
     solid = depth < FAR
     person = person_depth < FAR
-    weight = solid * (25 / depth).clamp(max=1)
-
-    def mean(values: Tensor, weights: Tensor) -> Tensor:
-        return (values * weights).sum() / weights.sum().clamp(min=1)
+    weight = solid * (NEAR_METRES / depth).clamp(max=1)
 
     error = maps.log_depth - depth.log()
     offset = error.detach().masked_fill(~solid, math.nan).flatten(1).nanmedian(1).values[:, None, None]
     shift = (error * weight).sum((1, 2), keepdim=True) / weight.sum((1, 2), keepdim=True)
-    slopes = sum(
-        mean(error[:, ::n, ::n].diff(dim=axis).abs(), weight[:, ::n, ::n].unfold(axis, 2, 1).amin(-1))
-        for n in (1, 2, 4, 8)
-        for axis in (1, 2)
-    )
-    with torch.no_grad():
-        clipped = (error - offset).clamp(-0.7, 0.7) * solid
-        stray = (clipped - _local_mean(clipped) / _local_mean(solid.float()).clamp(min=0.01)).abs() + 0.005
+    slopes = _slope_error(error, weight)
+    residuals = _local_residuals(error - offset, solid)
     classes = torch.stack([~solid, batch["ground"] > 0, person], -1).float()
     up_error = (maps.up - batch["up_cam"]).norm(dim=-1).mean()
     focal_error = (maps.log_focal - batch["focal"].float().log()).abs().mean()
-    loss = (
-        2 * mean((error - shift).abs(), weight)
-        + 0.5 * shift.abs().mean()
-        + 0.5 * slopes
-        + 0.05 * mean(stray / maps.log_sigma.exp() + maps.log_sigma + 3, solid)
-        + 0.3 * mean((maps.person_log_depth - person_depth.log() - shift.detach()).abs(), person)
-        + 0.5 * mean((maps.normal - batch["normal_cam"]).abs().sum(-1), weight)
-        + 1.5 * F.binary_cross_entropy_with_logits(maps.logits, classes)
-        + 1.5 * up_error
-        + 0.4 * focal_error
-    )
-    abs_rel = mean(((error - offset).exp() - 1).abs(), solid)
+    terms = {
+        "depth": _mean((error - shift).abs(), weight),
+        "scale": shift.abs().mean(),
+        "slopes": slopes,
+        "sigma": _mean(residuals / maps.log_sigma.exp() + maps.log_sigma + 3, solid),
+        "person_depth": _mean((maps.person_log_depth - person_depth.log() - shift.detach()).abs(), person),
+        "normal": _mean((maps.normal - batch["normal_cam"]).abs().sum(-1), weight),
+        "classes": F.binary_cross_entropy_with_logits(maps.logits, classes),
+        "up": up_error,
+        "focal": focal_error,
+    }
+    loss = sum((factor * terms[name] for name, factor in WEIGHTS.items()), depth.new_zeros(()))
+    abs_rel = _mean(((error - offset).exp() - 1).abs(), solid)
     return {"loss": loss, "abs_rel": abs_rel, "up_degrees": up_error.rad2deg(), "focal_error": focal_error}
 
 
@@ -89,7 +126,7 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
     def studio() -> tuple[Textures, Dinov2]:
         return Textures(Path(recipe.textures) if recipe.textures else None), Dinov2.from_hub(fetch(DINOV2), run.device)
 
-    def loss(head: SceneHead, rng: np.random.Generator) -> Tensor:
+    def loss(head: SceneHead, rng: np.random.Generator) -> Float[Tensor, ""]:
         shard = shards[rng.integers(held_out, len(shards))]
         rows = slice(rng.integers(SHARD // BATCH), None, SHARD // BATCH)  # neighbours show the same scene
         return losses(head, {name: tensor[rows].to(run.device) for name, tensor in shard.items()})["loss"]
@@ -105,5 +142,5 @@ def train(folder: Path, recipe: Recipe, device: torch.device, report: Report) ->
         paths = [folder / "shards" / f"{number:05d}.safetensors" for number in range(max(recipe.images // SHARD, 2))]
         run.files("Rendering", paths, lambda path, n: write_shard(path, n, recipe.seed, *studio(), run.device))
         shards = [read_tensors(path, torch.device("cpu")) for path in paths]
-        held_out = min(math.ceil(len(paths) / 20), len(ASPECTS))
+        held_out = min(math.ceil(len(paths) / HELD_OUT), len(ASPECTS))
         return run.train(Task(WEIGHTS_NAME, Optimiser(LEARNING_RATE), build, loss, validate), recipe.steps, recipe.seed)

@@ -9,7 +9,8 @@ import torch
 from safetensors.torch import save_file
 
 from unicon3r_cli.core.dinov2 import PATCH, Dinov2
-from unicon3r_cli.core.geometry import Array, pinhole, rigid, to_matrix
+from unicon3r_cli.core.geometry import pinhole, rigid, to_matrix
+from unicon3r_cli.data.arrays import Picture, Transform, Vector
 from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.render import FAR, Lighting, Renderer, Truth
 from unicon3r_cli.data.sets.scenes import random_camera, random_scene
@@ -21,18 +22,27 @@ SHARD = 32
 """Pictures in a shard. They have one aspect ratio, so that they batch."""
 ASPECTS = (4 / 3, 16 / 9, 3 / 2, 9 / 16, 4 / 3, 16 / 9, 1, 4 / 3, 16 / 9, 3 / 4, 9 / 16)
 VIEWS_A_SCENE = 8
+USUAL_FOCAL = 0.75
+"""Over the picture's diagonal."""
+NEAR_PERCENTILE = 8
+NEAREST_METRES = 0.5
+"""A view with that percentile of its depths nearer, at the usual focal length, is pressed against a surface."""
+MOST_SKY = 0.7
+"""A share of the picture."""
+LEAST_NORMAL_SPREAD = 0.25
+"""The sum of the normals' three standard deviations. A view with less shows only one surface."""
 
 
 @dataclass(frozen=True)
 class View:
-    rgb: Array
+    rgb: Picture
     truth: Truth
-    up_cam: Array
+    up_cam: Vector
     focal: float
     """Over the picture's diagonal."""
 
 
-Setup = tuple[Renderer, Array | None, float, Array]
+Setup = tuple[Renderer, Vector | None, float, Transform]
 """What to render, its room, the focal length over the diagonal, and `T_world_cam`."""
 
 
@@ -56,6 +66,14 @@ def _along_a_walk(textures: Textures, rng: np.random.Generator) -> Iterator[Setu
         yield video.renderer(frame), video.lighting.room, focal, video.shot.T_world_cam[frame] @ turn
 
 
+def _is_usable(truth: Truth, focal: float) -> bool:
+    return bool(
+        np.percentile(truth.seen_depth, NEAR_PERCENTILE) > NEAREST_METRES * focal / USUAL_FOCAL
+        and np.mean(truth.depth == FAR) < MOST_SKY
+        and truth.normal_cam.std((0, 1)).sum() > LEAST_NORMAL_SPREAD
+    )
+
+
 def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterator[View]:
     """Views without end, leaving out those pressed against a surface or showing only one."""
     rows, columns = patch_grid(aspect, 1)
@@ -67,15 +85,10 @@ def views(textures: Textures, aspect: float, rng: np.random.Generator) -> Iterat
         for renderer, room, focal, T_world_cam in setups:
             K = pinhole(focal * np.hypot(width, height), width, height)
             truth = renderer.truth(K, T_world_cam, columns * CELLS, rows * CELLS)
-            nearest = np.percentile(truth.seen_depth, 8)
-            if (
-                nearest > 0.5 * focal / 0.75
-                and np.mean(truth.depth == FAR) < 0.7
-                and truth.normal_cam.std((0, 1)).sum() > 0.25
-            ):
+            if _is_usable(truth, focal):
                 shake = rigid(to_matrix(rng.normal(0, 0.008, 3) / focal), np.zeros(3))
-                later = T_world_cam @ shake if rng.random() < 0.2 else None
-                rgb = renderer.picture(K, T_world_cam, Lighting(room, rng), Film.random(rng), rng, later)
+                T_world_later = T_world_cam @ shake if rng.random() < 0.2 else None
+                rgb = renderer.picture(K, T_world_cam, Lighting(room, rng), Film.random(rng), rng, T_world_later)
                 yield View(rgb, truth, T_world_cam[1, :3], focal)
                 if (taken := taken + 1) == VIEWS_A_SCENE:
                     break

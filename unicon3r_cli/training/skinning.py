@@ -2,14 +2,17 @@
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import PARENTS
 
 
-def kinematics(rest: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
-    """The first joints' (..., J, 3) places from the pelvis, and their (..., J, 3, 3) global rotations."""
+def kinematics(
+    rest: Float[Tensor, "*#batch all_joints 3"], local: Float[Tensor, "*batch joints 3 3"]
+) -> tuple[Float[Tensor, "*batch joints 3"], Float[Tensor, "*batch joints 3 3"]]:
+    """The first joints' places from the pelvis, and their global rotations."""
     turns = local.unbind(-3)
     rotations = [turns[0]]
     places = [torch.zeros_like(turns[0][..., 0])]
@@ -30,8 +33,10 @@ class Skinning:
             for x in (body.joint_template, body.joint_directions, *(x[::every] for x in vertices))
         )
 
-    def __call__(self, local: Tensor, shape: Tensor) -> Tensor:
-        """(N, 55 + V, 3): the joints and then the vertices, from the pelvis."""
+    def __call__(
+        self, local: Float[Tensor, "people 55 3 3"], shape: Float[Tensor, "people betas"]
+    ) -> Float[Tensor, "people points 3"]:
+        """The 55 joints and then the vertices, from the pelvis."""
         rest = self.joints + torch.einsum("jcb,nb->njc", self.joint_directions, shape)
         vertices = self.template + torch.einsum("vcb,nb->nvc", self.directions, shape)
         bends = (local[:, 1:] - torch.eye(3).to(local)).flatten(1)

@@ -11,6 +11,7 @@ from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import Array, rigid
 from unicon3r_cli.core.imaging import seen_through
+from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.media.photos import read_image
@@ -22,6 +23,7 @@ PANORAMAS = (
 """Their background is a picture, with no depth. They are left out, as are the close-ups, which lie on their sides."""
 KEYS = ("imgname", "pose_cam", "shape", "trans_cam", "cam_int", "cam_ext")
 MAX_DEPTH = 200.0
+"""Metres. Anything further counts as unknown."""
 
 
 def recordings(root: Path, bodies: Bodies) -> list["Bedlam"]:
@@ -57,11 +59,11 @@ class Bedlam(Recording):
     def __len__(self) -> int:
         return len(self.stems)
 
-    def image(self, frame: int) -> Array:
+    def image(self, frame: int) -> Picture:
         return read_image(self.images / f"{self.stems[frame]}.png")
 
     @cached_property
-    def poses(self) -> dict[str, Array]:
+    def poses(self) -> dict[str, Transform]:
         """The labels' own cameras are relative to each person, so the path comes from Unreal's log."""
         path = needed(self.scene / "ground_truth" / "camera" / f"{self.images.name}_camera.csv")
         poses = {}
@@ -71,32 +73,34 @@ class Bedlam(Recording):
             poses[Path(entry(row, path, "name")).stem] = rigid(R, np.array([right, -up, forward]) / 100)
         return poses
 
-    def camera(self, frame: int) -> tuple[Array, Array]:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform]:
         stem = self.stems[frame]
         return self.labels["cam_int"][self.rows[stem][0]], entry(self.poses, self.scene / "ground_truth", stem)
 
     def people(self, frame: int) -> list[Truth]:
         people = []
         labels = self.labels
-        T = self.camera(frame)[1]
+        T_world_cam = self.camera(frame)[1]
         for person, row in enumerate(self.rows[self.stems[frame]]):
             body = self.bodies.body("smplx", "neutral", len(labels["shape"][row]))
             shape = labels["shape"][row]
             pose = labels["pose_cam"][row]
             translation = labels["trans_cam"][row] + labels["cam_ext"][row, :3, 3]
-            people.append(Truth(person, body, pose.reshape(55, 3), translation, np.r_[shape, np.zeros(10)], None, T))
+            people.append(
+                Truth(person, body, pose.reshape(55, 3), translation, np.r_[shape, np.zeros(10)], None, T_world_cam)
+            )
         return people
 
-    def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array | None, Array | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
         import OpenEXR
 
         stem = self.stems[frame]
-        own = self.camera(frame)[0]
+        K_own = self.camera(frame)[0]
         mask = None
         path = needed(self.scene / "depth" / self.images.name / f"{stem}_depth.exr")
         depth = seen_through(
-            entry(OpenEXR.File(str(path)).channels(), path, "Depth").pixels / 100, own, K, width, height
+            entry(OpenEXR.File(str(path)).channels(), path, "Depth").pixels / 100, K_own, K, width, height
         )
         if (path := self.scene / "masks" / self.images.name / f"{stem}_env.png").is_file():
-            mask = seen_through(read_image(path)[..., 0], own, K, width, height) < 128
+            mask = seen_through(read_image(path)[..., 0], K_own, K, width, height) < 128
         return np.where(depth < MAX_DEPTH, depth, np.nan), mask

@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.body.licensed import read_arrays, read_body
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 
 SMPL_VERTICES = 6890
 SITES = {"smplx": "smpl-x.is.tue.mpg.de", "smpl": "smpl.is.tue.mpg.de"}
@@ -42,8 +42,8 @@ class Bodies:
     def _body(self, kind: str, gender: str, betas: int = 10) -> Body:
         return read_body(self.path(kind, gender), kind, betas)
 
-    def _hands(self, gender: str) -> tuple[Array, Array]:
-        """SMPL-X's two relaxed hands, (2, 45), and their principal components, (2, 45, 45)."""
+    def _hands(self, gender: str) -> tuple[Float[np.ndarray, "2 45"], Float[np.ndarray, "2 45 45"]]:
+        """SMPL-X's two relaxed hands, and their principal components."""
         keys = tuple(f"hands_{name}{side}" for name in ("mean", "components") for side in "lr")
         arrays = list(read_arrays(self.path("smplx", gender), keys).values())
         return np.array(arrays[:2]), np.array(arrays[2:])

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from unicon3r_cli.body.licensed import SMPL_JOINTS
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, to_matrix, transform
+from unicon3r_cli.core.geometry import to_matrix, transform
+from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Pose, Shape, Transform, Vector
 from unicon3r_cli.media.frames import Frame
 
 
@@ -21,20 +23,21 @@ class Truth:
 
     person: int
     body: Body
-    pose: Array
-    translation: Array
-    shape: Array
-    contact: Array | None = None
-    T_world_label: Array = field(default_factory=lambda: np.eye(4))
+    pose: Pose
+    translation: Vector
+    shape: Shape
+    contact: Bool[np.ndarray, " vertices"] | None = None
+    T_world_label: Transform = field(default_factory=lambda: np.eye(4))
     """From the frame that the pose is given in."""
 
-    def vertices(self) -> Array:
+    def vertices(self) -> Float[np.ndarray, "vertices 3"]:
+        """In the world, as are the joints and the root's rotation."""
         return transform(self.T_world_label, self.body.vertices(self.pose, self.translation, self.shape))
 
-    def joints(self) -> Array:
+    def joints(self) -> Float[np.ndarray, "55 3"]:
         return transform(self.T_world_label, self.body.joints(self.pose, self.translation, self.shape))
 
-    def rotations(self) -> Array:
+    def rotations(self) -> Float[np.ndarray, "55 3 3"]:
         rotations = to_matrix(self.pose)
         return np.r_[self.T_world_label[None, :3, :3] @ rotations[0], rotations[1:]]
 
@@ -47,13 +50,13 @@ class Recording(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def image(self, frame: int) -> Array: ...
+    def image(self, frame: int) -> Picture: ...
 
     @abstractmethod
     def people(self, frame: int) -> list[Truth]: ...
 
     @abstractmethod
-    def camera(self, frame: int) -> tuple[Array, Array] | None:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform] | None:
         """The intrinsics and `T_world_cam`, if they are known."""
 
     def frames(self) -> Generator[Frame, None, None]:
@@ -66,7 +69,7 @@ class Recording(ABC):
         self.people(0)
         return len(self)
 
-    def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array | None, Array | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
         """Depth (NaN where unknown) and whether somebody is seen, for a picture of this frame with other intrinsics."""
         return None, None
 
@@ -83,8 +86,7 @@ def listed(root: Path, pattern: str) -> list[Path]:
     return paths
 
 
-def smpl_pose(values: Array) -> Array:
-    """(55, 3) from SMPL's 72."""
+def smpl_pose(values: Float[np.ndarray, "72"]) -> Pose:
     pose = np.zeros((55, 3))
     pose[SMPL_JOINTS] = values.reshape(24, 3)
     return pose

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, invert, pixel_grid, rays
+from unicon3r_cli.core.geometry import invert, pixel_grid, rays
 from unicon3r_cli.core.pickles import read_pickle
+from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Transform
 from unicon3r_cli.data.datasets.bodies import SMPL_VERTICES, Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.media.photos import image_files, read_image
@@ -24,11 +25,14 @@ log = getLogger(__name__)
 FEMALE = {9, 10, 12, 13, 16, 17, 18, 19, 21}
 MOVING_CAMERA = 10
 FULL_SIDE = 4112
+"""Pixels along the longer side of the pictures that the calibration is for."""
 PICTURES = ("{}", "ps/project/multi-ioi/rich_release/{}", "images/{}")
 BODIES = ("{}_body", "{}", "bodies/{}")
 CONTACTS = ("{}_hsc", "human_scene_contact/{}")
 """Where each may be, given the split. Archives differ, so one download can use several."""
 LABEL_FILES = "[0-9]*/[0-9]*.pkl"
+CLOTHES_KERNEL = np.ones((7, 7))
+"""Pixels this near to a bare body's outline may show clothes, and so have no known depth."""
 
 
 def _places(root: Path, layouts: tuple[str, ...], split: str) -> list[Path]:
@@ -134,7 +138,7 @@ class Rich(Recording):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def image(self, frame: int) -> Array:
+    def image(self, frame: int) -> Picture:
         return read_image(self.paths[frame])
 
     def people(self, frame: int) -> list[Truth]:
@@ -160,7 +164,7 @@ class Rich(Recording):
         return Truth(subject, self.bodies.body("smplx", gender), pose, translation, np.r_[betas, 0 * betas], contact)
 
     @cached_property
-    def calibration(self) -> tuple[Array, Array]:
+    def calibration(self) -> tuple[Intrinsics, Transform]:
         path = needed(self.calibration_file)
         try:
             stored = {node.tag: node.findtext("data", "").split() for node in ElementTree.parse(path).getroot()}
@@ -175,7 +179,7 @@ class Rich(Recording):
             needed(self.calibration_file)
         return super().check()
 
-    def camera(self, frame: int) -> tuple[Array, Array] | None:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform] | None:
         return None if self.number == MOVING_CAMERA else self.calibration
 
     @property
@@ -187,16 +191,17 @@ class Rich(Recording):
             name = "chair_scene_" if action.startswith("wiping") else "yoga_scene_"
         return self.capture / f"scan_{name}camcoord.ply"
 
-    def surfaces(self, frame: int, K: Array, width: int, height: int) -> tuple[Array | None, Array | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
         """The scan, with the labelled bodies in front of it. Their outlines have no clothes, and so give no mask."""
         from unicon3r_cli.data.render import FAR, Caster
 
-        T = self.calibration[1]
+        T_world_cam = self.calibration[1]
         people = self.people(frame)
-        directions = rays(K, pixel_grid(width, height)).reshape(-1, 3) @ T[:3, :3].T
+        directions = rays(K, pixel_grid(width, height)).reshape(-1, 3) @ T_world_cam[:3, :3].T
         bodies = np.concatenate([truth.vertices()[truth.body.faces] for truth in people], dtype=np.float32)
         scene, body = (
-            cast(T[:3, 3], directions)[1].reshape(height, width) for cast in (_scan(self.scan), Caster(bodies))
+            cast(T_world_cam[:3, 3], directions)[1].reshape(height, width)
+            for cast in (_scan(self.scan), Caster(bodies))
         )
-        clothes = (cv2.dilate((body < scene).astype(np.uint8), np.ones((7, 7))) > 0) & (body >= scene)
+        clothes = (cv2.dilate((body < scene).astype(np.uint8), CLOTHES_KERNEL) > 0) & (body >= scene)
         return np.where(clothes | (np.minimum(scene, body) >= FAR), np.nan, np.minimum(scene, body)), None

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, invert
+from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.core.pickles import read_pickle
+from unicon3r_cli.data.arrays import Intrinsics, Picture, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, listed, smpl_pose
 from unicon3r_cli.media.frames import Frame, Source
@@ -50,10 +51,10 @@ class Sloper4d(Recording):
                     return
         raise Unicon3rError(f"{self.video} ends before its labels do")
 
-    def image(self, frame: int) -> Array:
+    def image(self, frame: int) -> Picture:
         return next(islice(self.frames(), frame, None)).rgb
 
-    def camera(self, frame: int) -> tuple[Array, Array]:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform]:
         return self.K, self.T_world_cam[frame]
 
     def people(self, frame: int) -> list[Truth]:

@@ -8,18 +8,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
 from scipy.ndimage import gaussian_filter1d
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, MOVED_BY, PARENTS, SIDES, mirrored
-from unicon3r_cli.core.geometry import Array, nearest_rotation, to_matrix
+from unicon3r_cli.core.geometry import nearest_rotation, to_matrix
+from unicon3r_cli.data.arrays import BodyRotations, Contact
 from unicon3r_cli.data.motions.supports import on_platform, support
-from unicon3r_cli.data.motions.take import FPS, Motion, Take, X, Y, Z, random_shape, turn
+from unicon3r_cli.data.motions.take import FPS, PATCH_DEPTH, Motion, Take, X, Y, Z, random_shape, turn
 
 Uniform = Callable[[float, float], float]
 FEET = "left_foot right_foot"
 HANDS = "left_hand right_hand"
 KNEES = f"left_shin right_shin {FEET}"
+LEAST_SHARE = 0.97
+"""A part touches in a frame if the keys in which it does make up this much of the frame's pose."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def _balance(u: Uniform) -> list[Key]:
 
 
 def _lunge(u: Uniform) -> list[Key]:
-    arms = u(0, 170), u(60, 175)
+    arms = (u(0, 170), u(60, 175))
     high = ((-25, -40, 35), (35, 12, 0))
     low = ((u(-45, -20), -80, 65), (u(65, 85), -10, 0))
     return [Key(u(0, 20), back, arms, left_leg=front) for back, front in (high, low)]
@@ -129,11 +133,11 @@ ACTS = {"sit": _sit, "squat": _squat, "kneel": _kneel, "push-up": _push_up, "lie
 ACTS |= {"lean": _lean, "dip": _dip, "hang": _hang, "balance": _balance, "lunge": _lunge}
 
 
-def _rotations(key: Key, spread: Array, rng: np.random.Generator) -> Array:
-    """(22, 3, 3) in the world. `spread` is how far the arms and the legs point sideways."""
+def _rotations(key: Key, spread: Float[np.ndarray, "2"], rng: np.random.Generator) -> Float[np.ndarray, "22 3 3"]:
+    """In the world. `spread` is how far the arms and the legs point sideways."""
 
-    def pitched(degrees: float, doubt: float = 3) -> Array:
-        return turn(X, np.radians(degrees + rng.normal(0, doubt)))
+    def pitched(degrees: float, sigma: float = 3) -> Float[np.ndarray, "3 3"]:
+        return turn(X, np.radians(degrees + rng.normal(0, sigma)))
 
     R = np.tile(pitched(key.torso), (BODY_JOINTS, 1, 1))
     R[0] = pitched(key.torso - 0.12 * np.clip(key.leg[0] + key.torso, 0, 150))  # the lower back rounds as hips bend
@@ -154,7 +158,7 @@ def _rotations(key: Key, spread: Array, rng: np.random.Generator) -> Array:
     return R
 
 
-def _schedule(keys: list[Key], frames: int, rng: np.random.Generator) -> Array:
+def _schedule(keys: list[Key], frames: int, rng: np.random.Generator) -> Float[np.ndarray, " frames"]:
     """Each frame's place along the chain, going to and fro and pausing at keys."""
     at = int(rng.integers(len(keys)))
     step = int(rng.choice([-1, 1]))
@@ -168,8 +172,8 @@ def _schedule(keys: list[Key], frames: int, rng: np.random.Generator) -> Array:
     return np.interp(np.arange(frames) / FPS, times, [*places, at])
 
 
-def _fidgets(bearing: Array, rng: np.random.Generator) -> Array:
-    """(T, 22, 3, 3) turns of the head, the spine, and the arms where (T) they bear no weight."""
+def _fidgets(bearing: Float[np.ndarray, " frames"], rng: np.random.Generator) -> BodyRotations:
+    """Turns of the head, the spine, and the arms where they bear no weight."""
     noise = gaussian_filter1d(rng.normal(size=(len(bearing) + 40, BODY_JOINTS, 3)), rng.uniform(3, 9), axis=0)[20:-20]
     arms = MOVED_BY[:, [JOINT[f"{side}_shoulder"] for side in SIDES]].any(1)
     amounts = np.full((len(bearing), BODY_JOINTS, 1), 0.015)
@@ -178,8 +182,30 @@ def _fidgets(bearing: Array, rng: np.random.Generator) -> Array:
     return to_matrix(noise / noise.std() * amounts)
 
 
+def _vertices_of(names: str) -> Int[np.ndarray, " vertices"]:
+    return np.concatenate([default_body().part(name) for name in names.split()])
+
+
+def _contact(motion: Motion, touches: list[tuple[tuple[str, str], Bool[np.ndarray, " frames"]]]) -> Contact:
+    """Each touching part's vertices that face its support. A touch is some parts, the kind of support, and when."""
+    contact = np.zeros(motion.vertices.shape[:2], bool)
+    for (names, kind), frames in touches:
+        for vertices in map(default_body().part, names.split()):
+            depths = motion.vertices[:, vertices] @ {"ahead": Z, "bar": Z, "behind": -Z}.get(kind, -Y)
+            contact[:, vertices] |= frames[:, None] & (depths > depths.max(1, keepdims=True) - PATCH_DEPTH)
+    return contact
+
+
+def _planted(motion: Motion, contact: Contact, on_floor: bool, rng: np.random.Generator) -> Motion:
+    """Moved so that the touching vertices stay put. Without a floor to stand on, it hangs a little above one."""
+    both = (contact[1:] & contact[:-1])[..., None]
+    shifts = -np.r_[[np.zeros(3)], (np.diff(motion.vertices, axis=0) * both).sum(1) / both.sum(1).clip(1)].cumsum(0)
+    lowest = motion.vertices[..., 1].min(1)
+    shifts[:, 1] = -lowest if on_floor else shifts[:, 1] - (lowest + shifts[:, 1]).min() + rng.uniform(0.1, 0.4)
+    return motion.moved(shifts).held(contact.astype(float))
+
+
 def act(name: str, seconds: float, rng: np.random.Generator) -> Take:
-    body = default_body()
     shape = random_shape(rng)
     keys = ACTS[name](rng.uniform)
     if rng.random() < 0.5:
@@ -188,32 +214,23 @@ def act(name: str, seconds: float, rng: np.random.Generator) -> Take:
     places = _schedule(keys, round(seconds * FPS), rng)
     shares = gaussian_filter1d((1 - abs(places[:, None] - np.arange(len(keys)))).clip(0), 1.5, axis=0)
 
-    def part(names: str) -> Array:
-        return np.concatenate([body.part(name) for name in names.split()])
-
     R = nearest_rotation(np.tensordot(shares, np.array([_rotations(key, spread, rng) for key in keys]), 1))
     R[:, 1:] = R[:, PARENTS[1:BODY_JOINTS]].mT @ R[:, 1:]
     R = R @ _fidgets(shares @ [len(key.arm) > 2 for key in keys], rng)
     motion = Motion.of(R, np.zeros((len(R), 3)), shape)
 
-    # Each touching part is held by the vertices that face its support.
     props = {
-        pair: shares @ [pair in k.props.items() for k in keys] > 0.97 for key in keys for pair in key.props.items()
+        pair: shares @ [pair in k.props.items() for k in keys] > LEAST_SHARE
+        for key in keys
+        for pair in key.props.items()
     }
-    floors = {n: shares @ [n in k.floor.split() for k in keys] > 0.97 for key in keys for n in key.floor.split()}
-    contact = np.zeros(motion.vertices.shape[:2], bool)
-    for (names, kind), frames in [*props.items(), *(((name, "floor"), x) for name, x in floors.items())]:
-        for vertices in map(body.part, names.split()):
-            depths = motion.vertices[:, vertices] @ {"ahead": Z, "bar": Z, "behind": -Z}.get(kind, -Y)
-            contact[:, vertices] |= frames[:, None] & (depths > depths.max(1, keepdims=True) - 0.03)
-
-    # The body moves so that they stay put. Without a floor to stand on, it hangs a little above one.
-    both = (contact[1:] & contact[:-1])[..., None]
-    shifts = -np.r_[[np.zeros(3)], (np.diff(motion.vertices, axis=0) * both).sum(1) / both.sum(1).clip(1)].cumsum(0)
-    lowest = motion.vertices[..., 1].min(1)
-    shifts[:, 1] = -lowest if floors else shifts[:, 1] - (lowest + shifts[:, 1]).min() + rng.uniform(0.1, 0.4)
-    motion = motion.moved(shifts).held(contact.astype(float))
-    blocks = [b for (n, kind), on in props.items() if on.any() for b in support(motion, on, part(n), kind, rng)]
+    floors = {n: shares @ [n in k.floor.split() for k in keys] > LEAST_SHARE for key in keys for n in key.floor.split()}
+    contact = _contact(motion, [*props.items(), *(((part, "floor"), frames) for part, frames in floors.items())])
+    motion = _planted(motion, contact, bool(floors), rng)
+    blocks = []
+    for (parts, kind), frames in props.items():
+        if frames.any():
+            blocks += support(motion, frames, _vertices_of(parts), kind, rng)
     if rng.random() < (0.3 if name == "lie" else 0.06):
         motion, blocks = on_platform(motion, blocks, rng)
     return Take(name, motion, blocks)

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, PARENTS, SIDES
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, rotation_between, to_matrix
+from unicon3r_cli.core.geometry import rotation_between, to_matrix
+from unicon3r_cli.data.arrays import BodyRotations, Trajectory
 
 ALIASES = {
     "pelvis": "pelvis hips hip root",
@@ -41,9 +43,8 @@ LIMBS = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "w
 class Clip:
     """Our average body's motion, with Y up and the floor at no particular height."""
 
-    rotations: Array
-    """(T, 22, 3, 3), each in its parent."""
-    pelvis: Array
+    rotations: BodyRotations
+    pelvis: Trajectory
     fps: float
 
 
@@ -142,7 +143,14 @@ def _source_joints(names: list[str]) -> list[int]:
     return found
 
 
-def _retarget(names: list[str], parents: Array, offsets: Array, local: Array, root: Array, fps: float) -> Clip:
+def _retarget(
+    names: list[str],
+    parents: Int[np.ndarray, " joints"],
+    offsets: Float[np.ndarray, "joints 3"],
+    local: Float[np.ndarray, "frames joints 3 3"],
+    root: Trajectory,
+    fps: float,
+) -> Clip:
     """Our limbs point as theirs do, and steps shrink or grow with the legs."""
     rotations = local.copy()
     theirs = offsets.astype(float)

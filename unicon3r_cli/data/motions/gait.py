@@ -1,22 +1,46 @@
 """Synthesised walking, on the level and on stairs: footholds first, then a body that reaches them."""
 
 import numpy as np
+from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.body.skeleton import JOINT, SIDES
-from unicon3r_cli.core.geometry import Array, to_axis_angle, to_matrix, unit
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
+from unicon3r_cli.data.arrays import Shape, Trajectory
 from unicon3r_cli.data.motions.take import Motion, X, Y, Z, turn
 
 SWING = 0.8
 """How long a foot is in the air, in steps."""
+PELVIS_TWIST = 0.07
+"""Radians to each side, at each step."""
+PELVIS_SWAY = 0.02
+"""Metres to each side, at each step."""
+LEG_EXTENSION = 0.99
+"""The share of its length that a leg reaches at most."""
+FOOT_LIFT = 0.06
+"""Metres, in the middle of a swing."""
+HEEL_LIFT = 0.75
+"""Radians that the foot pitches about its ball as it pushes off."""
+HALF_STANCE = 0.09
+"""Metres from the way's middle line to each foot."""
+
+Rotations = Float[np.ndarray, "frames 3 3"]
 
 
-def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.random.Generator, pitches: Array) -> Motion:
-    """Tread on (N, 3) points of the way's middle line, left foot first. The ground dips by (N) `pitches` there.
+def walk(
+    body: Body,
+    shape: Shape,
+    footholds: Float[np.ndarray, "footholds 3"],
+    steps: Float[np.ndarray, " frames"],
+    rng: np.random.Generator,
+    pitches: Float[np.ndarray, " footholds"],
+) -> Motion:
+    """Tread on points of the way's middle line, left foot first. The ground dips by `pitches` there.
 
-    `steps` is each frame's moment: the foot lands on foothold k at k. It must stay between 1 and N - 2.
+    `steps` is each frame's moment: the foot lands on foothold k at k. It must stay between 1 and
+    `len(footholds) - 2`.
     """
     rest = body.rest_joints(shape)
     dense = np.arange(1, len(footholds) - 2, 0.02)
@@ -26,10 +50,10 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
     middle = CubicSpline(np.arange(len(footholds) - 1) + 1.08, (footholds[1:] + footholds[:-1]) / 2)
     feet = [_Foot(rest - soles * Y, side, footholds, yaws, pitches) for side in range(2)]
 
-    def hips(at: Array) -> tuple[Array, Array]:
+    def hips(at: Float[np.ndarray, " frames"]) -> tuple[Trajectory, Rotations]:
         yaw = np.interp(at, np.arange(len(yaws)) + 0.5, yaws)
-        R = turn(Y, yaw + 0.07 * np.cos(np.pi * at + np.pi))
-        return middle(at) + R[:, :, 0] * 0.02 * np.sin(np.pi * at)[:, None], R
+        R = turn(Y, yaw + PELVIS_TWIST * np.cos(np.pi * at + np.pi))
+        return middle(at) + R[:, :, 0] * PELVIS_SWAY * np.sin(np.pi * at)[:, None], R
 
     # The pelvis rides as high as the legs allow.
     centre, R = hips(dense)
@@ -37,7 +61,7 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
     for foot in feet:
         hip = centre + R @ (foot.hip - rest[0] + soles * Y)
         ankle = foot.at(dense)[0]
-        reach = (0.99 * (foot.thigh + foot.shin)) ** 2 - (((hip - ankle) * (X + Z)) ** 2).sum(1)
+        reach = (LEG_EXTENSION * (foot.thigh + foot.shin)) ** 2 - (((hip - ankle) * (X + Z)) ** 2).sum(1)
         heights.append(ankle[:, 1] + np.sqrt(reach.clip(0.2)) - (hip - centre)[:, 1])
     height = gaussian_filter1d(minimum_filter1d(np.min(heights, 0), 15), 5)
     pelvis, R = hips(steps)
@@ -57,21 +81,28 @@ def walk(body: Body, shape: Array, footholds: Array, steps: Array, rng: np.rando
     return Motion(pose, pelvis - rest[0], shape)
 
 
-def _ease(x: Array) -> Array:
+def _ease(x: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
     return (1 - np.cos(np.pi * x.clip(0, 1))) / 2
 
 
 class _Foot:
-    def __init__(self, rest: Array, side: int, footholds: Array, yaws: Array, pitches: Array) -> None:
+    def __init__(
+        self,
+        rest: Float[np.ndarray, "joints 3"],
+        side: int,
+        footholds: Float[np.ndarray, "footholds 3"],
+        yaws: Float[np.ndarray, " footholds"],
+        pitches: Float[np.ndarray, " footholds"],
+    ) -> None:
         names = (f"{SIDES[side]}_{name}" for name in ("hip", "knee", "ankle", "foot"))
         self.hip, self.knee, self.ankle, self.ball = rest[[JOINT[name] for name in names]]
         self.thigh, self.shin = np.linalg.norm([self.knee - self.hip, self.ankle - self.knee], axis=1)
         self.side = side
         self.yaws = yaws
         self.pitches = pitches
-        self.balls = footholds + turn(Y, yaws) @ turn(X, pitches) @ [0.09 - 0.18 * side, self.ball[1], 0.06]
+        self.balls = footholds + turn(Y, yaws) @ turn(X, pitches) @ [HALF_STANCE * (1 - 2 * side), self.ball[1], 0.06]
 
-    def at(self, steps: Array) -> tuple[Array, Array, Array]:
+    def at(self, steps: Float[np.ndarray, " frames"]) -> tuple[Trajectory, Rotations, Rotations]:
         """The ankle, and the rotations of foot and toes. The heel rises about the ball, which stays put."""
         left = (np.floor((steps - self.side) / 2) * 2 + self.side).astype(int)
         lands = (left + 2).clip(max=len(self.balls) - 1)
@@ -82,13 +113,13 @@ class _Foot:
         # Going up the foot rises early, and going down it sinks late, to clear the edges.
         climb = end[:, 1] - start[:, 1]
         ball[:, 1] = start[:, 1] + climb * _ease(1.6 * flown - 0.6 * (climb < 0))
-        ball[:, 1] += 0.06 * np.sin(np.pi * flown.clip(0, 1))
+        ball[:, 1] += FOOT_LIFT * np.sin(np.pi * flown.clip(0, 1))
         yaw, pitch = (x[left] + _ease(flown) * (x[lands] - x[left]) for x in (self.yaws, self.pitches))
         toes = turn(Y, yaw) @ turn(X, pitch)
-        foot = toes @ turn(X, 0.75 * (_ease((flown + 0.6) / 0.8) - _ease((flown - 0.2) / 0.75)))
+        foot = toes @ turn(X, HEEL_LIFT * (_ease((flown + 0.6) / 0.8) - _ease((flown - 0.2) / 0.75)))
         return ball + foot @ (self.ankle - self.ball), foot, toes
 
-    def leg(self, hip: Array, steps: Array) -> tuple[Array, ...]:
+    def leg(self, hip: Trajectory, steps: Float[np.ndarray, " frames"]) -> tuple[Rotations, ...]:
         """World rotations of thigh, shin, foot and toes."""
         ankle, foot, toes = self.at(steps)
         down = unit(ankle - hip)
@@ -101,6 +132,8 @@ class _Foot:
         return thigh, shin, foot, toes
 
 
-def _axes(bone: Array, hinge: Array) -> Array:
+def _axes(
+    bone: Float[np.ndarray, "*batch 3"], hinge: Float[np.ndarray, "*#batch 3"]
+) -> Float[np.ndarray, "*batch 3 3"]:
     third = unit(np.cross(hinge, bone))
     return np.stack([unit(bone), third, np.cross(unit(bone), third)], -1)

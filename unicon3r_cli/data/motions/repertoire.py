@@ -14,6 +14,9 @@ from unicon3r_cli.data.motions.walks import stroll
 
 MIX = {"sit": 5, "squat": 2, "kneel": 2, "push-up": 2, "lie": 2, "lean": 3, "dip": 1, "hang": 1}
 MIX |= {"balance": 3, "lunge": 1, "walk": 1, "stairs": 4, "slope": 1}
+"""How often each kind is drawn, relative to the others."""
+MOST_TRIES = 100
+"""Clips drawn for one take, before the folder is taken to have none that can be used."""
 
 
 def synthesised(kind: str, seconds: float, rng: np.random.Generator) -> Take:
@@ -23,7 +26,7 @@ def synthesised(kind: str, seconds: float, rng: np.random.Generator) -> Take:
 def from_capture(clips: Sequence[Path], seconds: float, rng: np.random.Generator) -> Take:
     """Long clips come up more often, though not in proportion, since they repeat themselves."""
     odds = np.sqrt([path.stat().st_size for path in clips])
-    for index in rng.choice(len(clips), 100, p=odds / odds.sum()):
+    for index in rng.choice(len(clips), MOST_TRIES, p=odds / odds.sum()):
         if take := captured(clips[index].stem, read_clip(clips[index]), seconds, rng):
             return take
     raise Unicon3rError(f"no usable motion beside {clips[0]}: a clip must last a second, with Y up and a floor")

@@ -1,9 +1,10 @@
 """Ways to walk: on the level, on stairs and on slopes."""
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.core.geometry import Array, rigid
+from unicon3r_cli.core.geometry import rigid
 from unicon3r_cli.data.motions.gait import walk
 from unicon3r_cli.data.motions.take import FPS, Block, Take, X, random_shape, turn
 from unicon3r_cli.data.sets.stairs import Flight
@@ -12,8 +13,8 @@ STRIDES = 39
 """A way has this many on each side of its middle, or of its flight."""
 
 
-def winding_way(flight: Flight | None, rng: np.random.Generator) -> Array:
-    """(N, 3) footholds along +Z, winding a little, with one on each step of a flight that starts at the origin."""
+def winding_way(flight: Flight | None, rng: np.random.Generator) -> Float[np.ndarray, "footholds 3"]:
+    """Footholds along +Z, winding a little, with one on each step of a flight that starts at the origin."""
     stride = rng.uniform(0.56, 0.68)
     strides = np.arange(1, STRIDES + 1)
     treads = (np.arange(flight.steps) + 0.5) * flight.run if flight else np.zeros(1)

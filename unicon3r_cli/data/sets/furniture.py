@@ -50,7 +50,7 @@ class Chairs:
 
 def chair(s: Stage) -> None:
     Chairs(s)(s)
-    s.sight(0.5)
+    s.subject(0.5)
 
 
 def bench(s: Stage) -> None:
@@ -61,7 +61,7 @@ def bench(s: Stage) -> None:
         s.solid("box", (width, 0.04, 0.13), look, (0, 0.42, offset))
         if width > 1.6:
             s.solid("box", (width, 0.1, 0.03), look, (0, 0.68 + offset, -0.23))
-    s.sight(0.45)
+    s.subject(0.45)
 
 
 def table(s: Stage) -> None:
@@ -84,8 +84,8 @@ def table(s: Stage) -> None:
         if u() < 0.65 and height > 0.5:
             with s.at(x, 0, side * (depth / 2 + u(-0.15, 0.25)), np.pi * (side > 0) + s.rng.normal(0, 0.25)):
                 seats(s)
-    s.sight(height)
-    s.sight(height, 0.9)
+    s.subject(height)
+    s.subject(height, 0.9)
 
 
 def desk(s: Stage) -> None:
@@ -104,8 +104,8 @@ def desk(s: Stage) -> None:
             things.lamp(s)
     with s.at(u(-0.4, 0.4), 0, u(0.45, 0.9), s.rng.normal(np.pi, 0.6)):
         Chairs(s)(s)
-    s.sight(0.8, 1.3)
-    s.sight(0.85, 0.8)
+    s.subject(0.8, 1.3)
+    s.subject(0.85, 0.8)
 
 
 def sofa(s: Stage) -> None:
@@ -121,7 +121,7 @@ def sofa(s: Stage) -> None:
         if s.rng.random() < 0.4:
             with s.at(side * (width / 2 - 0.2), 0.44, 0, -side * 0.4, -0.4):
                 s.solid("cushion", (0.42, 0.4, 0.14), s.material("cloth", 0.3))
-    s.sight(0.5)
+    s.subject(0.5)
 
 
 def bed(s: Stage) -> None:
@@ -131,7 +131,7 @@ def bed(s: Stage) -> None:
     s.solid("box", (width + 0.06, 1, 0.06), frame, (0, 0, -0.3))
     s.solid("cushion", (width * 1.12, 0.3, 2.15), s.material("cloth", 0.6), (0, 0.25, 0.75))
     s.solid("cushion", (width * 0.75, 0.15, 0.4), s.material("plain"), (0, 0.52, 0))
-    s.sight(0.5)
+    s.subject(0.5)
 
 
 def _fronts(s: Stage, width: float, low: float, high: float, depth: float, look: Material, rows: int = 1) -> None:
@@ -160,7 +160,7 @@ def cabinet(s: Stage) -> None:
     things.clutter(s, width, height + 0.03, depth, int(u(0, 5) * width))
     if height < 0.8 and u() < 0.5:
         things.screen(s, u(0.8, 1.3), height + 0.06)
-    s.sight(min(height, 1.2))
+    s.subject(min(height, 1.2))
 
 
 def kitchen(s: Stage, width: float) -> None:
@@ -184,7 +184,7 @@ def kitchen(s: Stage, width: float) -> None:
     things.clutter(s, width, 0.905, 0.5, int(u(1, 8) * width))
     for x in (-0.3, 0, 0.3):
         with s.at(x * width, 0, 0.1):
-            s.sight(u(0.6, 1.1), u(0.8, 2.5))
+            s.subject(u(0.6, 1.1), u(0.8, 2.5))
 
 
 def shelves(s: Stage) -> None:
@@ -202,7 +202,7 @@ def shelves(s: Stage) -> None:
         thick = u(0.02, 0.07, int(u(3, 12)))
         for x, side in zip(thick.cumsum() - thick / 2 + u(-0.5, -0.1) * width, thick):
             s.solid("box", (side, u(0.19, 0.3), 0.2), s.material(s.pick("plain", "page"), 0.2), (x, y + 0.025, 0.03))
-    s.sight(1.0)
+    s.subject(1.0)
 
 
 def block(s: Stage) -> None:
@@ -210,7 +210,7 @@ def block(s: Stage) -> None:
     u = s.rng.uniform
     size = u(0.25, 0.75, 3) if u() < 0.7 else (u(0.6, 2), u(0.03, 0.4), u(0.6, 2))
     s.solid(s.pick("box", "box", "box", "cushion", "cylinder", "ball"), size, s.finish())
-    s.sight(size[1] / 2)
+    s.subject(size[1] / 2)
 
 
 def stand(s: Stage) -> None:

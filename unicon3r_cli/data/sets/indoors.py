@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.data.sets import furniture as f
 from unicon3r_cli.data.sets import things
 from unicon3r_cli.data.sets.layout import Prop, ground, scatter
@@ -19,14 +19,14 @@ USES: tuple[tuple[list[Prop], list[Prop]], ...] = (
 """What stands in the open and what by the walls, for eating, working, living and exercise."""
 
 
-def room_size(rng: np.random.Generator) -> Array:
+def room_size(rng: np.random.Generator) -> Vector:
     """Width, height and depth of a room, a hall or a corridor."""
     ranges = [((3, 2.4, 3), (7, 3.2, 8)), ((8, 3, 8), (20, 7, 20)), ((1.6, 2.4, 8), (3, 3, 25))]
     low, high = ranges[rng.choice(3, p=[0.78, 0.13, 0.09])]
     return rng.uniform(low, high)
 
 
-def room(s: Stage, size: Array) -> None:
+def room(s: Stage, size: Vector) -> None:
     """Centred on the origin."""
     rng = s.rng
     u = s.rng.uniform
@@ -67,7 +67,7 @@ def _door(s: Stage) -> None:
     s.solid("box", (0.88, 2.03, 0.075), s.plastic())
     s.solid("box", (0.86, 2.01, 0.08), s.finish(), (0, 0.01, 0))
     s.rods([(0.37, 1.03, 0), (0.37, 1.03, 0.1), (0.24, 1.03, 0.1)], 0.022, s.metal())
-    s.sight(1.2)
+    s.subject(1.2)
 
 
 def _window(s: Stage) -> None:
@@ -101,7 +101,7 @@ def _notices(s: Stage) -> None:
         base = u(1, 1.3)
         s.solid("box", (width + 0.05, height + 0.05, s.pick(0.002, 0.04)), s.finish(), (0, base - 0.025, 0))
         s.picture(width, height, s.pick("print", "page", "any", "plain"), (0, base, 0.021))
-    s.sight(1.3)
+    s.subject(1.3)
 
 
 def _pier(s: Stage) -> None:

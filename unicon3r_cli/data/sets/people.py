@@ -2,11 +2,13 @@
 
 import numpy as np
 import trimesh
+from jaxtyping import Float, Int
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.core.geometry import Array, unit
+from unicon3r_cli.core.geometry import unit
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.data.sets.furniture import Chairs
 from unicon3r_cli.data.sets.stage import PERSON, Stage, box_uv
 from unicon3r_cli.data.sets.stairs import Flight
@@ -37,7 +39,7 @@ class Outfit:
         looks += [(s.pick("plain", "cloth"), None), ("plain", None)]
         self.materials = [s.material(kind, 0.4, tint, PERSON) for kind, tint in looks]
 
-    def wear(self, s: Stage, vertices: Array) -> None:
+    def wear(self, s: Stage, vertices: Float[np.ndarray, "vertices 3"]) -> None:
         """Add the posed body to the stage."""
         normals = _vertex_normals(vertices, self.body.faces)
         dressed = vertices + normals * self.padding[:, None]
@@ -48,7 +50,9 @@ class Outfit:
             s.triangles(dressed[faces], normals[faces], material, uv)
 
 
-def _vertex_normals(vertices: Array, faces: Array) -> Array:
+def _vertex_normals(
+    vertices: Float[np.ndarray, "vertices 3"], faces: Int[np.ndarray, "faces 3"]
+) -> Float[np.ndarray, "vertices 3"]:
     areas = trimesh.triangles.cross(vertices[faces]).repeat(3, 0)
     return unit(np.stack([np.bincount(faces.ravel(), area, len(vertices)) for area in areas.T], 1))
 
@@ -67,7 +71,7 @@ def person(s: Stage) -> None:
     Outfit(s).wear(s, vertices - [0, vertices[:, 1].min(), 0])
     if seated:
         Chairs(s)(s)
-    s.sight(0.8, 3.0)
+    s.subject(0.8, 3.0)
 
 
 def person_on_stairs(s: Stage) -> None:
@@ -91,7 +95,7 @@ def person_on_roof(s: Stage) -> None:
     _stand_on(s, size)
 
 
-def _stand_on(s: Stage, size: Array) -> None:
+def _stand_on(s: Stage, size: Vector) -> None:
     x, _, z = s.rng.uniform(-0.4, 0.4, 3) * size
     with s.at(x, size[1], z, s.rng.uniform(0, 6.3)):
         person(s)

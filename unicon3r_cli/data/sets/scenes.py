@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unicon3r_cli.core.geometry import Array, look_at, rigid, to_matrix
+from unicon3r_cli.core.geometry import look_at, rigid, to_matrix
+from unicon3r_cli.data.arrays import Transform, Vector
 from unicon3r_cli.data.sets import people
 from unicon3r_cli.data.sets.indoors import room, room_size
 from unicon3r_cli.data.sets.layout import scatter
@@ -16,7 +17,7 @@ from unicon3r_cli.data.sets.textures import Textures
 @dataclass(frozen=True)
 class Scene:
     stage: Stage
-    room: Array | None
+    room: Vector | None
     """Width, height and depth, centred on the origin; None outdoors."""
 
 
@@ -31,7 +32,7 @@ def random_scene(textures: Textures, rng: np.random.Generator) -> Scene:
         room(stage, size)
     width, depth = (12, 12) if size is None else size[[0, 2]] * 0.7
     if raised:
-        stage.sights.clear()
+        stage.subjects.clear()
         kinds = [people.person_on_platform, *[people.person_on_stairs] * 3, *[people.person_on_roof] * (size is None)]
         scatter(stage, kinds, 3 if size is None else 1, width, depth, 4)
     else:
@@ -39,16 +40,16 @@ def random_scene(textures: Textures, rng: np.random.Generator) -> Scene:
     return Scene(stage, size)
 
 
-def random_camera(scene: Scene, focal: float, rng: np.random.Generator) -> Array:
-    """`T_world_cam` of somebody filming one of the sights. `focal` is over the picture's diagonal."""
-    sights = scene.stage.sights or [(np.zeros(3), 2.0)]
-    sight, usual = sights[rng.integers(len(sights))]
+def random_camera(scene: Scene, focal: float, rng: np.random.Generator) -> Transform:
+    """`T_world_cam` of somebody filming one of the subjects. `focal` is over the picture's diagonal."""
+    subjects = scene.stage.subjects or [(np.zeros(3), 2.0)]
+    subject, usual = subjects[rng.integers(len(subjects))]
     reach = focal / 0.75 * (4.8 if scene.room is None else usual) * rng.lognormal(0, 0.45)
-    target = sight + rng.normal(0, min(reach / 8, 0.3), 3)
+    target = subject + rng.normal(0, min(reach / 8, 0.3), 3)
     bearing = rng.uniform(0, 2 * np.pi)
     eye = target + reach * np.array([np.cos(bearing), 0, np.sin(bearing)])
     eye[1] = rng.uniform(1.1, 1.75) if rng.random() < 0.8 else rng.uniform(0.4, 1.5 + reach / 2)
-    eye[1] = max(eye[1], sight[1] - 0.25 * reach)
+    eye[1] = max(eye[1], subject[1] - 0.25 * reach)
     if scene.room is not None:
         limit = scene.room * [0.5, 1, 0.5] - 0.25
         eye = eye.clip(-limit, limit)

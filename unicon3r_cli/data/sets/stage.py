@@ -9,18 +9,24 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import trimesh
+from jaxtyping import Float
 
-from unicon3r_cli.core.geometry import Array, transform, unit
+from unicon3r_cli.core.geometry import transform, unit
+from unicon3r_cli.data.arrays import Points, Transform, Triangles, Vector
 from unicon3r_cli.data.sets.textures import Textures, colour
 
 THING, GROUND, PERSON = range(3)
 T = TypeVar("T")
+PROP_CLEARANCE = 0.5
+"""Metres between a prop's bounding box and the ways of people and cameras."""
+
+TextureCoordinates = Float[np.ndarray, "faces 3 2"]
 
 
 @dataclass(frozen=True)
 class Material:
     texture: int
-    colour: Array
+    colour: Vector
     contrast: float
     """How much of the texture shows on the colour."""
     metres: float
@@ -31,17 +37,17 @@ class Material:
 
 
 class Piece(NamedTuple):
-    """Triangles of one material: (F, 3, 3) world corners and normals, and (F, 3, 2) texture coordinates."""
+    """Triangles of one material, in the world."""
 
-    corners: Array
-    normals: Array
-    uv: Array
+    corners: Triangles
+    normals: Triangles
+    uv: TextureCoordinates
     material: Material
 
 
 @cache
-def unit_solid(kind: str) -> tuple[Array, Array]:
-    """Corners and normals, (F, 3, 3) each, of a solid that fills the unit cube around the origin."""
+def unit_solid(kind: str) -> tuple[Triangles, Triangles]:
+    """Corners and normals of a solid that fills the unit cube around the origin."""
     if kind == "box":
         mesh = trimesh.creation.box()
     elif kind == "cylinder":
@@ -55,18 +61,19 @@ def unit_solid(kind: str) -> tuple[Array, Array]:
     elif kind == "ball":
         normals = unit(corners)
     elif kind == "cushion":
-        corners, normals = corners / np.linalg.norm(corners, 7, -1, keepdims=True) / 2, unit(corners**5)
+        normals = unit(corners**5)
+        corners = corners / np.linalg.norm(corners, 7, -1, keepdims=True) / 2
     return corners, normals
 
 
-def box_uv(corners: Array, normals: Array, material: Material) -> Array:
+def box_uv(corners: Triangles, normals: Float[np.ndarray, "faces corners 3"], material: Material) -> TextureCoordinates:
     """Texture coordinates in whichever plane of the axes each triangle is nearest to."""
     plane = np.array([[2, 1], [0, 2], [0, 1]])[abs(normals.sum(1)).argmax(1)]
     return np.take_along_axis(corners, plane[:, None], 2) / -material.metres
 
 
-def _quads(grid: Array) -> Array:
-    """(..., rows, columns, C) values at a grid's nodes -> (F, 3, C) at its triangles' corners."""
+def _quads(grid: Float[np.ndarray, "*batch rows columns channels"]) -> Float[np.ndarray, "faces 3 channels"]:
+    """From values at a grid's nodes to those at its triangles' corners."""
     a = grid[..., :-1, :-1, :]
     b = grid[..., :-1, 1:, :]
     c = grid[..., 1:, 1:, :]
@@ -75,7 +82,7 @@ def _quads(grid: Array) -> Array:
 
 
 @cache
-def _ring(sides: int) -> Array:
+def _ring(sides: int) -> Points:
     angles = np.linspace(0, 2 * np.pi, sides + 1)
     return np.stack([np.cos(angles), 0 * angles, np.sin(angles)], 1)
 
@@ -85,7 +92,7 @@ class Stage:
         self.textures = textures
         self.rng = rng
         self.pieces: list[Piece] = []
-        self.sights: list[tuple[Array, float]] = []
+        self.subjects: list[tuple[Vector, float]] = []
         """Places worth pointing a camera at, and how far from them it usually is in a room."""
         self.clear = np.zeros((0, 3))
         """Points along the ways of people and cameras, which `place` keeps props away from."""
@@ -95,7 +102,7 @@ class Stage:
         return choices[self.rng.integers(len(choices))]
 
     def material(
-        self, kind: str, metres: float = 1.0, tint: Sequence[float] | Array | None = None, label: int = THING
+        self, kind: str, metres: float = 1.0, tint: Sequence[float] | Vector | None = None, label: int = THING
     ) -> Material:
         """A random material. `plain` is paint or plastic, `light` glows, and other kinds are those of `Textures`."""
         rng = self.rng
@@ -124,12 +131,14 @@ class Stage:
         return self.material("plain", tint=np.full(3, self.pick(0.07, 0.12, 0.25, 0.85)))
 
     def at(self, x: float, y: float, z: float, yaw: float = 0.0, tilt: float = 0.0) -> AbstractContextManager[None]:
-        c, s = (cos(yaw), sin(yaw))
-        ct, st = (cos(tilt), sin(tilt))
+        c = cos(yaw)
+        s = sin(yaw)
+        ct = cos(tilt)
+        st = sin(tilt)
         return self.within(np.array([[c, s * st, s * ct, x], [0, ct, -st, y], [-s, c * st, c * ct, z], [0, 0, 0, 1]]))
 
     @contextmanager
-    def within(self, T_outer_inner: Array) -> Iterator[None]:
+    def within(self, T_outer_inner: Transform) -> Iterator[None]:
         """Build in a frame placed within the current one."""
         outer = self._T_world_local
         self._T_world_local = self._T_world_local @ T_outer_inner
@@ -139,30 +148,34 @@ class Stage:
     def place(self, prop: Callable[["Stage"], None]) -> None:
         """Build a prop, and take it away again if it stands in somebody's way."""
         pieces = len(self.pieces)
-        sights = len(self.sights)
+        subjects = len(self.subjects)
         prop(self)
         if len(self.clear) and self.pieces[pieces:]:
             corners = np.concatenate([piece.corners.reshape(-1, 3) for piece in self.pieces[pieces:]])
-            if ((self.clear > corners.min(0) - 0.5) & (self.clear < corners.max(0) + 0.5)).all(1).any():
-                del self.pieces[pieces:], self.sights[sights:]
+            low = corners.min(0) - PROP_CLEARANCE
+            high = corners.max(0) + PROP_CLEARANCE
+            if ((self.clear > low) & (self.clear < high)).all(1).any():
+                del self.pieces[pieces:], self.subjects[subjects:]
 
-    def sight(self, height: float, distance: float = 1.8) -> None:
-        self.sights.append((transform(self._T_world_local, np.array([0, height, 0])), distance))
+    def subject(self, height: float, distance: float = 1.8) -> None:
+        self.subjects.append((transform(self._T_world_local, np.array([0, height, 0])), distance))
 
-    def triangles(self, corners: Array, normals: Array, material: Material, uv: Array | None = None) -> None:
+    def triangles(
+        self, corners: Triangles, normals: Triangles, material: Material, uv: TextureCoordinates | None = None
+    ) -> None:
         uv = box_uv(corners, normals, material) if uv is None else uv
-        placing = self._T_world_local
-        self.pieces.append(Piece(transform(placing, corners), normals @ placing[:3, :3].T, uv, material))
+        T_world_local = self._T_world_local
+        self.pieces.append(Piece(transform(T_world_local, corners), normals @ T_world_local[:3, :3].T, uv, material))
 
     def solid(
-        self, kind: str, size: Sequence[float] | Array, material: Material, base: Sequence[float] = (0, 0, 0)
+        self, kind: str, size: Sequence[float] | Vector, material: Material, base: Sequence[float] = (0, 0, 0)
     ) -> None:
         """A box, cylinder, ball or cushion whose underside is centred on `base`."""
         corners, normals = unit_solid(kind)
         self.triangles((corners + np.array([0, 0.5, 0])) * size + base, unit(normals / size), material)
 
-    def surface(self, nodes: Array, material: Material) -> None:
-        """A smooth sheet through a (rows, columns, 3) grid of points."""
+    def surface(self, nodes: Float[np.ndarray, "rows columns 3"], material: Material) -> None:
+        """A smooth sheet through a grid of points."""
         normals = unit(np.cross(*np.gradient(nodes, axis=(0, 1))))
         self.triangles(_quads(nodes), _quads(normals), material)
 
@@ -171,8 +184,10 @@ class Stage:
         radius, height = np.array(profile).T[..., None, None]
         self.surface(radius.clip(1e-4) * _ring(12) + height * [0, 1, 0], material)
 
-    def rods(self, lines: Sequence | Array, thickness: float, material: Material) -> None:
-        """Round bars along (..., points, 3) lines."""
+    def rods(
+        self, lines: Sequence | Float[np.ndarray, "*batch points 3"], thickness: float, material: Material
+    ) -> None:
+        """Round bars along lines."""
         points = np.asarray(lines, float)
         ends = np.stack([points[..., :-1, :], points[..., 1:, :]], -2)[..., None, :]
         along = unit(np.diff(ends, axis=-3))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float
 
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.sets.stage import GROUND, Stage
 
 
@@ -22,7 +22,7 @@ class Flight:
         u = rng.uniform
         return cls(u(1.1, 4), u(0.14, 0.19), u(0.27, 0.38), int(rng.integers(max(most // 4, 2), most + 1)), 1.3)
 
-    def height(self, z: Array | float) -> Array:
+    def height(self, z: Float[np.ndarray, "*batch"] | float) -> Float[np.ndarray, "*batch"]:
         return self.rise * np.clip(np.floor(z / self.run) + 1, 0, self.steps)
 
     def build(self, s: Stage) -> None:
@@ -57,4 +57,4 @@ class Flight:
 def stairs(s: Stage) -> None:
     flight = Flight.random(s.rng)
     flight.build(s)
-    s.sight(flight.steps * flight.rise / 3, 3.0)
+    s.subject(flight.steps * flight.rise / 3, 3.0)

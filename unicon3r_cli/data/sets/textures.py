@@ -6,15 +6,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from jaxtyping import Float, Int
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.media.photos import image_files, read_image
 
 SIDE = 128
+"""Texels along a map's side."""
 TILE = SIDE + 1
+"""In the atlas, a map repeats its first row and column, so that interpolation wraps round."""
 ACROSS = 128
+"""Tiles in a row of the atlas."""
 MOST_PHOTOS = 7000
+"""OpenCV's `remap` takes an atlas of fewer than 32,767 rows."""
 BLURS = (0.3, 1.2, 4.0, 12.0)
 """Each map is kept at these blurs, in texels, so that far surfaces do not alias."""
 
@@ -29,20 +34,22 @@ PHOTO_KINDS = {
 }
 """What a photograph may cover, by the start of its file name."""
 
+Texture = Float[np.ndarray, "side side 3"]
 
-def colour(rng: np.random.Generator) -> Array:
+
+def colour(rng: np.random.Generator) -> Vector:
     """Display RGB in [0, 1]. Like real things, most are near grey."""
     saturation = (0.08, 0.08, 0.3, 0.95)[rng.integers(4)] * rng.uniform(0.3, 1)
     return np.array(hsv_to_rgb(rng.random(), saturation, 0.08 + 0.9 * rng.beta(0.8, 0.65)))
 
 
-def _noise(rng: np.random.Generator) -> Array:
+def _noise(rng: np.random.Generator) -> Texture:
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(SIDE) * rng.choice([1, 1, 6]), np.fft.fftfreq(SIDE))) + 0.01
     field = np.fft.ifft2(np.fft.fft2(rng.normal(size=(SIDE, SIDE))) / frequency ** rng.uniform(0.4, 1.4)).real
     return colour(rng) * (1 + rng.uniform(0.02, 0.25) * field / field.std())[..., None]
 
 
-def _print(rng: np.random.Generator) -> Array:
+def _print(rng: np.random.Generator) -> Texture:
     """A poster, label or screen."""
     image = np.full((SIDE, SIDE, 3), 255 * colour(rng), np.uint8)
     for _ in range(rng.integers(3, 25)):
@@ -58,7 +65,7 @@ def _print(rng: np.random.Generator) -> Array:
     return image / 255
 
 
-def _page(rng: np.random.Generator) -> Array:
+def _page(rng: np.random.Generator) -> Texture:
     """A sheet of paper, a cover or a document on a screen: a heading, lines of type and a picture."""
     paper = colour(rng) if rng.random() < 0.4 else np.full(3, rng.uniform(0.85, 1))
     image = np.full((SIDE, SIDE, 3), 255 * paper, np.uint8)
@@ -72,7 +79,7 @@ def _page(rng: np.random.Generator) -> Array:
     return image / 255
 
 
-def _keys(rng: np.random.Generator) -> Array:
+def _keys(rng: np.random.Generator) -> Texture:
     shade = rng.choice([0.12, 0.2, 0.8])
     image = np.full((SIDE, SIDE, 3), shade * rng.uniform(0.3, 0.7))
     for y in range(8, SIDE - 16, 19):
@@ -82,7 +89,7 @@ def _keys(rng: np.random.Generator) -> Array:
     return image
 
 
-def _grid(rng: np.random.Generator) -> Array:
+def _grid(rng: np.random.Generator) -> Texture:
     """Windows, tiles, drawers, keys or book spines."""
     counts = rng.choice([1, 2, 4, 8], 2)
     gaps = rng.choice([0.04, 0.15, 0.45], 2)
@@ -99,7 +106,7 @@ DRAWN = (("noise", _noise, 150), ("print", _print, 150), ("grid", _grid, 150), (
 class Textures:
     def __init__(self, folder: Path | None = None) -> None:
         rng = np.random.default_rng(0)
-        maps: list[Array] = []
+        maps: list[Texture] = []
         self.kinds = {}
         for kind, draw, count in DRAWN:
             self.kinds[kind] = range(len(maps), len(maps) + count)
@@ -127,8 +134,13 @@ class Textures:
         choices = self.photos.get(kind) or self.kinds.get(kind, self.kinds["noise"])
         return choices[rng.integers(len(choices))]
 
-    def sample(self, texture: Array, uv: Array, repeats_a_pixel: Array) -> Array:
-        """Display RGB at (rows, columns, 2) texture coordinates, blurred to suit the pixels' size."""
+    def sample(
+        self,
+        texture: Int[np.ndarray, "rows columns"],
+        uv: Float[np.ndarray, "rows columns 2"],
+        repeats_a_pixel: Float[np.ndarray, "rows columns"],
+    ) -> Float[np.ndarray, "rows columns 3"]:
+        """Display RGB at texture coordinates, blurred to suit the pixels' size."""
         level = np.searchsorted(1.3 * np.array(BLURS[1:]) / SIDE, repeats_a_pixel)
         y, x = np.divmod((texture * len(BLURS) + level).astype(np.int32), ACROSS)
         at = (uv - np.floor(uv)) * SIDE + np.stack([x, y], -1, dtype=np.float32) * TILE
