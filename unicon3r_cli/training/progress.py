@@ -41,8 +41,8 @@ def read_state(path: Path) -> State:
                 raise zipfile.BadZipFile
             file.seek(0)
             stored = torch.load(file, "cpu", weights_only=True)
-            check_version(path, stored.get("format_version", 1), STATE_VERSION)
-            return State(int(stored["done"]), stored["head"], stored["optimiser"]["state"], stored.get("best"))
+            check_version(path, stored["format_version"], STATE_VERSION)
+            return State(int(stored["done"]), stored["head"], stored["optimiser"]["state"], stored["best"])
         except Unicon3rError:
             raise
         except Exception as error:  # a damaged pickle can raise nearly anything
@@ -57,8 +57,7 @@ def keep_recipe(folder: Path, recipe: dict[str, Any]) -> None:
     text = json.dumps(recipe)
     if path.exists():
         try:
-            # An option that the run was stored without was not given.
-            stored = dict.fromkeys(recipe) | json.loads(path.read_text())
+            stored = {**json.loads(path.read_text())}  # a TypeError unless it is an object
         except (ValueError, TypeError) as error:
             raise Unicon3rError(
                 f"{path} is damaged: delete it, and give the options that the run began with"
