@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, Similarity, invert, project, transform
+from unicon3r_cli.core.geometry import Similarity, invert, project, transform
 from unicon3r_cli.data.datasets.recording import entry
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, by_shot, camera_figures, joined, motion_values
@@ -39,9 +40,14 @@ def _our_name(name: str) -> str:
 
 class Reference:
     def __init__(self, video: Path, path: Path) -> None:
-        self.video, self.path, stored = video, path, read_arrays(path, ("K", "world_from_cam"), OPTIONAL)
-        self.K, self.T_world_cam = entry(stored, path, "K", 3, 3), entry(stored, path, "world_from_cam", -1, 4, 4)
-        count, self.joints, self.boxes = len(self.T_world_cam), None, None
+        self.video = video
+        self.path = path
+        stored = read_arrays(path, ("K", "world_from_cam"), OPTIONAL)
+        self.K = entry(stored, path, "K", 3, 3)
+        self.T_world_cam = entry(stored, path, "world_from_cam", -1, 4, 4)
+        count = len(self.T_world_cam)
+        self.joints = None
+        self.boxes = None
         if "joints" in stored:
             names = [_our_name(str(name)) for name in entry(stored, path, "joint_names")]
             known = [index for index, name in enumerate(names) if name in JOINT]
@@ -64,24 +70,25 @@ class Reference:
             scores += self._places(result, self.boxes)
         return joined(scores)
 
-    def _bodies(self, result: Result, joints: Array) -> list[Values]:
+    def _bodies(self, result: Result, joints: Float[np.ndarray, "people frames joints 3"]) -> list[Values]:
         ours = [JOINT[name] for name in self.names]
         fps = 1 / np.median(np.diff(result.time)) if len(result.time) > 1 else 1
-        pixels = np.stack(
-            [project(self.K, transform(invert(T), x)) for T, x in zip(self.T_world_cam, joints.swapaxes(0, 1))], 1
-        )
+        frames_cam = map(transform, map(invert, self.T_world_cam), joints.swapaxes(0, 1))
+        pixels = np.stack([project(self.K, joints_cam) for joints_cam in frames_cam], 1)
         rows, values = _follow(result, pixels, ours, None)
-        feet, scores = np.char.endswith(self.names, "_ankle"), [values]
+        feet = np.char.endswith(self.names, "_ankle")
+        scores = [values]
         for track, want in zip(rows, joints):
             if len(frames := np.flatnonzero(track >= 0)) > 1:
-                got, want = result.joints[track[frames]][:, ours].astype(float), want[frames]
+                got = result.joints[track[frames]][:, ours].astype(float)
+                want = want[frames]
                 scores.append(motion_values(result, frames, got, want, (got[:, feet], want[:, feet]), float(fps)))
                 scores[-1]["pa_mpjpe_mm"] = metrics.pa_mpjpe(got, want)
                 if self.names[0] != "pelvis":
                     scores[-1].pop("rte_percent", None)
         return scores
 
-    def _places(self, result: Result, boxes: Array) -> list[Values]:
+    def _places(self, result: Result, boxes: Float[np.ndarray, "people frames 4"]) -> list[Values]:
         middles = (boxes[..., None, :2] + boxes[..., None, 2:]) / 2
         rows, values = _follow(result, middles, [0], (boxes[..., 2:] - boxes[..., :2]).max(-1))
         found = rows >= 0
@@ -97,11 +104,18 @@ class Reference:
         return scores
 
 
-def _follow(result: Result, pixels: Array, joints: list[int], sides: Array | None) -> tuple[Array, Values]:
-    """Rows for (people, frames, points, 2) true pixels, or -1; with the recall and the changes of id."""
-    present, rows = np.isfinite(pixels.sum((2, 3))), np.full(pixels.shape[:2], -1)
+def _follow(
+    result: Result,
+    pixels: Float[np.ndarray, "people frames points 2"],
+    joints: list[int],
+    sides: Float[np.ndarray, "people frames"] | None,
+) -> tuple[Int[np.ndarray, "people frames"], Values]:
+    """Rows for true pixels, or -1; with the recall and the changes of id."""
+    present = np.isfinite(pixels.sum((2, 3)))
+    rows = np.full(pixels.shape[:2], -1)
     for frame, here in enumerate(map(np.flatnonzero, present.T)):
-        got, size = joint_pixels(result, frame)[:, joints], None if sides is None else sides[here, frame]
+        got = joint_pixels(result, frame)[:, joints]
+        size = None if sides is None else sides[here, frame]
         for true, ours in matches(got, pixels[here, frame], size).items():
             rows[here[true], frame] = result.rows_at(frame)[ours]
     switches = sum(np.count_nonzero(np.diff(result.person[track[track >= 0]])) for track in rows)

@@ -4,13 +4,13 @@ from functools import cache, cached_property
 
 import numpy as np
 import trimesh
+from jaxtyping import Bool, Float
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from unicon3r_cli.body.licensed import nearest_vertices, read_arrays
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.data.datasets.bodies import SMPL_VERTICES, Bodies
 
 FEET = [3216, 3387, 6617, 6787]
@@ -24,14 +24,18 @@ TRANSFER_FILES = ("smplx2smpl.pkl", "smplx_to_smpl.pkl")
 class SmplSpace:
     def __init__(self, bodies: Bodies, h36m: bool) -> None:
         """With `h36m`, the joints are the 14 that 3DPW is scored on."""
-        self.bodies, self.smpl, self.transfer = bodies, bodies.body("smpl", "neutral"), cache(self._transfer)
+        self.bodies = bodies
+        self.smpl = bodies.body("smpl", "neutral")
+        self.transfer = cache(self._transfer)
         self.transfer_path = next(filter(None, map(bodies.find, TRANSFER_FILES)), None)
-        path, self.pelvis = bodies.path("smpl", "neutral"), [2, 3] if h36m else [1, 2]
+        path = bodies.path("smpl", "neutral")
+        self.pelvis = [2, 3] if h36m else [1, 2]
         self.regressor = read_arrays(path, ("J_regressor",))["J_regressor"]
         if h36m:
             if (found := bodies.find(H36M_FILE)) is None:
                 raise Unicon3rError(f"expected {H36M_FILE} under {bodies.folder} (--bodies): it comes with SPIN's data")
-            self.regressor, path = np.load(found)[H36M_ROWS], found
+            self.regressor = np.load(found)[H36M_ROWS]
+            path = found
         if self.regressor.shape[1] != SMPL_VERTICES:
             raise Unicon3rError(f"{path} has {self.regressor.shape[1]} vertices, and SMPL has {SMPL_VERTICES}")
 
@@ -56,7 +60,7 @@ class SmplSpace:
         )
 
     @cached_property
-    def table(self) -> Array | None:
+    def table(self) -> Float[np.ndarray, "6890 6890"] | None:
         return None if (path := self.bodies.find(GEODESIC_FILE)) is None else np.load(path, mmap_mode="r")
 
     @cached_property
@@ -64,7 +68,7 @@ class SmplSpace:
         mesh = trimesh.Trimesh(self.smpl.template, self.smpl.faces, process=False)
         return csr_array((mesh.edges_unique_length + 1e-9, mesh.edges_unique.T), (SMPL_VERTICES, SMPL_VERTICES))
 
-    def distances(self, start: Array, end: Array) -> Array:
+    def distances(self, start: Bool[np.ndarray, "6890"], end: Bool[np.ndarray, "6890"]) -> Float[np.ndarray, " starts"]:
         """Over the surface, from each of one set of vertices to the nearest of another."""
         if self.table is not None:
             return self.table[np.ix_(start, end)].min(1)

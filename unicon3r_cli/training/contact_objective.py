@@ -22,11 +22,16 @@ from unicon3r_cli.training.loop import Tensors
 from unicon3r_cli.training.skinning import Skinning
 
 CONFIDENCE_WEIGHT = 0.2
+"""Of the reward for confidence in the pointmap's loss. Without it, the lowest confidence would do best."""
+NEAREST_DEPTH = 0.3
+"""Metres. Nearer joints are projected as if from here, which bounds the reprojection loss."""
 
 
 class Objective:
     def __init__(self, network: Network, body: Body, contact_body: Body) -> None:
-        self.network, self.body, self.skinning = network, body, Skinning(body, EVERY, network.device)
+        self.network = network
+        self.body = body
+        self.skinning = Skinning(body, EVERY, network.device)
         vertex_part = np.unique(contact_body.vertex_part, return_inverse=True)[1]
         self.vertex_part = torch.from_numpy(vertex_part).to(network.device)
 
@@ -35,7 +40,8 @@ class Objective:
 
     def __call__(self, adapter: Adapter, views: list[View]) -> Tensors:
         """The mean of each loss over a clip, and their sum under `loss`. People are prompted at their true heads."""
-        network, terms = self.network, defaultdict(list)
+        network = self.network
+        terms = defaultdict(list)
         recurrence = Recurrence(network, adapter, ttt3r=False)
         with network.precision():
             encodings = network.encode(torch.from_numpy(np.stack([view.picture for view in views])))
@@ -50,7 +56,8 @@ class Objective:
         return {"loss": torch.stack([value for name, value in means.items() if name != "f1"]).sum()} | means
 
     def _scene(self, step: Step, view: View) -> Tensors:
-        T_first_cam, true_T_first_cam = step.T_state_cam, self.tensor(view.T_first_cam)
+        T_first_cam = step.T_state_cam
+        true_T_first_cam = self.tensor(view.T_first_cam)
         terms = {"camera": (T_first_cam - true_T_first_cam)[:3].norm(dim=0).mean()}
         if view.points_cam is not None and (known := self.tensor(view.points_cam[..., 2]).isfinite()).any():
             points, confidence = (x[known] for x in step.pointmap)
@@ -58,20 +65,22 @@ class Objective:
             moved, true_moved = (
                 x @ T[:3, :3].T + T[:3, 3] for x, T in ((points, T_first_cam), (true, true_T_first_cam))
             )
-            misses = torch.stack([points - true, moved - true_moved]).norm(dim=-1) / true.norm(dim=-1).mean()
-            terms["points"] = (confidence * misses - CONFIDENCE_WEIGHT * confidence.log()).mean()
+            residuals = torch.stack([points - true, moved - true_moved]).norm(dim=-1) / true.norm(dim=-1).mean()
+            terms["points"] = (confidence * residuals - CONFIDENCE_WEIGHT * confidence.log()).mean()
         if view.mask is not None and self.network.config.msk_head:
             terms["mask"] = F.binary_cross_entropy_with_logits(step.mask_logits, self.tensor(view.mask))
         return terms
 
     def _people(self, step: Step, view: View) -> Tensors:
-        (rotations, shape, head), truths = step.bodies, [person.truth for person in view.people]
-        true, true_shape = self.tensor([p.points for p in view.people]), self.tensor([truth.shape for truth in truths])
+        rotations, shape, head = step.bodies
+        truths = [person.truth for person in view.people]
+        true = self.tensor([p.points_cam for p in view.people])
+        true_shape = self.tensor([truth.shape for truth in truths])
         # Betas mean nothing to the default body, and a gendered body's are not the neutral one's.
         points = self.skinning(rotations, true_shape if self.body is default_body() else shape)
         points = points - points[:, JOINT["head"], None] + head[:, None]
         relative = ((points - points[:, :1]) - (true - true[:, :1])).abs().sum(-1)
-        got, wanted = (x[:, :55, :2] / x[:, :55, 2:].clamp(min=0.3) for x in (points, true))
+        got, wanted = (x[:, :55, :2] / x[:, :55, 2:].clamp(min=NEAREST_DEPTH) for x in (points, true))
         terms = {
             "rotation": (rotations - self.tensor([p.rotations for p in view.people])).abs().sum((2, 3)).mean(),
             "place": (head - true[:, JOINT["head"]]).abs().sum(-1).mean(),
@@ -83,7 +92,8 @@ class Objective:
             terms["shape"] = (shape[:, :10] - true_shape[:, :10]).abs().mean()
         labelled = {row: truth.contact for row, truth in enumerate(truths) if truth.contact is not None}
         if labelled and step.contact_logits is not None:
-            logits, labels = step.contact_logits[list(labelled)], self.tensor(list(labelled.values())) > 0
+            logits = step.contact_logits[list(labelled)]
+            labels = self.tensor(list(labelled.values())) > 0
             if logits.shape != labels.shape:
                 raise Unicon3rError(
                     f"contact is labelled on {labels.shape[1]} vertices, but SMPL has {logits.shape[1]}"

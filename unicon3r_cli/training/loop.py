@@ -21,9 +21,16 @@ from unicon3r_cli.core.files import atomic
 from unicon3r_cli.core.trained import halved, read_trained, write_trained
 from unicon3r_cli.training.progress import STATE_NAME, State, keep_recipe, read_state, write_state
 
-SAVE_EVERY, VALIDATE_EVERY, WARM_UP = 250, 1000, 200
+SAVE_EVERY = 250
+"""Steps."""
+VALIDATE_EVERY = 1000
+"""Steps."""
+WARM_UP = 200
+"""Steps."""
 Report = Callable[[str, int, int], None]
 Tensors = dict[str, Tensor]
+MOST_GRADIENT_NORM = 1.0
+"""Longer gradients are scaled down to it."""
 
 
 def plateau(step: int, steps: int) -> float:
@@ -87,7 +94,6 @@ class Run:
         optimiser = torch.optim.AdamW(
             network.parameters(), 0, settings.betas, weight_decay=settings.weight_decay, fused=True
         )
-        # Parameters that the run was stored without come last, and start with no momentum.
         optimiser.load_state_dict(optimiser.state_dict() | {"state": self.state.moments})
 
         for step in range(self.state.done, steps):
@@ -100,7 +106,7 @@ class Run:
                 (task.loss(network.train(), rng) / settings.accumulation).backward()
             if self.processes > 1:
                 self._average_gradients(network)
-            norm = nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            norm = nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT_NORM)
             optimiser.step()
             done = step + 1
             # Reading the norm waits for a GPU, so it is read only before anything is written.
@@ -173,7 +179,8 @@ def open_run(folder: Path, recipe: dict[str, Any], device: torch.device, report:
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        rank, processes = distributed.get_rank(), distributed.get_world_size()
+        rank = distributed.get_rank()
+        processes = distributed.get_world_size()
         yield Run(folder, device, (lambda *_: None) if rank else report, state, source, rank, processes)
     finally:
         distributed.destroy_process_group()

@@ -11,7 +11,8 @@ from torch import Tensor
 from unicon3r_cli.core.errors import Unicon3rError, check_version
 from unicon3r_cli.core.files import atomic
 
-RECIPE_NAME, STATE_NAME = "recipe.json", "state.pt"
+RECIPE_NAME = "recipe.json"
+STATE_NAME = "state.pt"
 STATE_VERSION = 1
 
 
@@ -40,8 +41,8 @@ def read_state(path: Path) -> State:
                 raise zipfile.BadZipFile
             file.seek(0)
             stored = torch.load(file, "cpu", weights_only=True)
-            check_version(path, stored.get("format_version", 1), STATE_VERSION)
-            return State(int(stored["done"]), stored["head"], stored["optimiser"]["state"], stored.get("best"))
+            check_version(path, stored["format_version"], STATE_VERSION)
+            return State(int(stored["done"]), stored["head"], stored["optimiser"]["state"], stored["best"])
         except Unicon3rError:
             raise
         except Exception as error:  # a damaged pickle can raise nearly anything
@@ -52,11 +53,11 @@ def read_state(path: Path) -> State:
 
 def keep_recipe(folder: Path, recipe: dict[str, Any]) -> None:
     """Store a run's options, unless it began with others."""
-    path, text = folder / RECIPE_NAME, json.dumps(recipe)
+    path = folder / RECIPE_NAME
+    text = json.dumps(recipe)
     if path.exists():
         try:
-            # An option that the run was stored without was not given.
-            stored = dict.fromkeys(recipe) | json.loads(path.read_text())
+            stored = {**json.loads(path.read_text())}  # a TypeError unless it is an object
         except (ValueError, TypeError) as error:
             raise Unicon3rError(
                 f"{path} is damaged: delete it, and give the options that the run began with"

@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.body.licensed import read_arrays, read_body
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 
 SMPL_VERTICES = 6890
 SITES = {"smplx": "smpl-x.is.tue.mpg.de", "smpl": "smpl.is.tue.mpg.de"}
@@ -22,7 +22,8 @@ class Bodies:
         # The brackets match npy, npz and pkl in one pass.
         paths = (path for pattern in patterns for path in folder.glob(f"{pattern}.[np][pk][zyl]"))
         self.files = {path.name.lower(): path for path in paths}
-        self.body, self.hands = cache(self._body), cache(self._hands)
+        self.body = cache(self._body)
+        self.hands = cache(self._hands)
 
     def find(self, name: str) -> Path | None:
         return self.files.get(name.lower())
@@ -41,8 +42,8 @@ class Bodies:
     def _body(self, kind: str, gender: str, betas: int = 10) -> Body:
         return read_body(self.path(kind, gender), kind, betas)
 
-    def _hands(self, gender: str) -> tuple[Array, Array]:
-        """SMPL-X's two relaxed hands, (2, 45), and their principal components, (2, 45, 45)."""
+    def _hands(self, gender: str) -> tuple[Float[np.ndarray, "2 45"], Float[np.ndarray, "2 45 45"]]:
+        """SMPL-X's two relaxed hands, and their principal components."""
         keys = tuple(f"hands_{name}{side}" for name in ("mean", "components") for side in "lr")
         arrays = list(read_arrays(self.path("smplx", gender), keys).values())
         return np.array(arrays[:2]), np.array(arrays[2:])

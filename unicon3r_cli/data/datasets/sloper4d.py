@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array, invert
+from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.core.pickles import read_pickle
+from unicon3r_cli.data.arrays import Intrinsics, Picture, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, listed, smpl_pose
 from unicon3r_cli.media.frames import Frame, Source
@@ -22,8 +23,10 @@ def recordings(root: Path, bodies: Bodies) -> list["Sloper4d"]:
 
 class Sloper4d(Recording):
     def __init__(self, path: Path, bodies: Bodies) -> None:
-        stored, self.name = USUAL_CAMERA | read_pickle(path), path.parent.name
-        self.video, self.fps = listed(path.parent, "rgb_data/*.[mM][pP]4")[0], float(entry(stored, path, "framerate"))
+        stored = USUAL_CAMERA | read_pickle(path)
+        self.name = path.parent.name
+        self.video = listed(path.parent, "rgb_data/*.[mM][pP]4")[0]
+        self.fps = float(entry(stored, path, "framerate"))
         seconds = [float(Path(name).stem) for name in entry(stored, path, "RGB_frames/file_basename")]
         self.numbers = np.rint(np.multiply(seconds, entry(stored, path, "RGB_info/fps")))[: stored.get("total_frames")]
         fx, fy, cx, cy = entry(stored, path, "RGB_info/intrinsics", 4)
@@ -48,10 +51,10 @@ class Sloper4d(Recording):
                     return
         raise Unicon3rError(f"{self.video} ends before its labels do")
 
-    def image(self, frame: int) -> Array:
+    def image(self, frame: int) -> Picture:
         return next(islice(self.frames(), frame, None)).rgb
 
-    def camera(self, frame: int) -> tuple[Array, Array]:
+    def camera(self, frame: int) -> tuple[Intrinsics, Transform]:
         return self.K, self.T_world_cam[frame]
 
     def people(self, frame: int) -> list[Truth]:

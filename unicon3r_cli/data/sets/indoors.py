@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.data.sets import furniture as f
 from unicon3r_cli.data.sets import things
 from unicon3r_cli.data.sets.layout import Prop, ground, scatter
@@ -19,21 +19,25 @@ USES: tuple[tuple[list[Prop], list[Prop]], ...] = (
 """What stands in the open and what by the walls, for eating, working, living and exercise."""
 
 
-def room_size(rng: np.random.Generator) -> Array:
+def room_size(rng: np.random.Generator) -> Vector:
     """Width, height and depth of a room, a hall or a corridor."""
     ranges = [((3, 2.4, 3), (7, 3.2, 8)), ((8, 3, 8), (20, 7, 20)), ((1.6, 2.4, 8), (3, 3, 25))]
     low, high = ranges[rng.choice(3, p=[0.78, 0.13, 0.09])]
     return rng.uniform(low, high)
 
 
-def room(s: Stage, size: Array) -> None:
+def room(s: Stage, size: Vector) -> None:
     """Centred on the origin."""
-    rng, u, (width, height, depth) = s.rng, s.rng.uniform, size
+    rng = s.rng
+    u = s.rng.uniform
+    width, height, depth = size
     use = int(rng.choice(4, p=[0.35, 0.3, 0.23, 0.12]))
     in_the_open, by_the_wall = USES[use]
     ground(s, "floor", width, depth, max(width, depth))
     white = np.full(3, u(0.6, 0.95)) + rng.normal(0, 0.02, 3)
-    paint, trim, lamp = s.material("plain", tint=white), s.material("plain"), s.material("light", tint=white)
+    paint = s.material("plain", tint=white)
+    trim = s.material("plain")
+    lamp = s.material("light", tint=white)
     s.solid("box", (width, 0.1, depth), paint if u() < 0.7 else s.material("grid", 3), (0, height, 0))
     for x, z in u(-0.4, 0.4, (rng.integers(6), 2)):
         s.solid("box", (u(0.1, 0.6), 0.05, u(0.3, 1.2)), lamp, (x * width, height - 0.05, z * depth))
@@ -63,12 +67,14 @@ def _door(s: Stage) -> None:
     s.solid("box", (0.88, 2.03, 0.075), s.plastic())
     s.solid("box", (0.86, 2.01, 0.08), s.finish(), (0, 0.01, 0))
     s.rods([(0.37, 1.03, 0), (0.37, 1.03, 0.1), (0.24, 1.03, 0.1)], 0.022, s.metal())
-    s.sight(1.2)
+    s.subject(1.2)
 
 
 def _window(s: Stage) -> None:
     u = s.rng.uniform
-    width, height, frame = u(0.7, 1.4), u(0.9, 1.4), s.material("plain")
+    width = u(0.7, 1.4)
+    height = u(0.9, 1.4)
+    frame = s.material("plain")
     s.solid("box", (width + 0.12, height + 0.12, 0.04), frame, (0, 0.84, 0))
     s.solid("box", (width, height, 0.05), s.material("light", tint=u(0.8, 1, 3)), (0, 0.9, 0))
     s.solid("box", (0.05, height, 0.08), frame, (0, 0.9, 0))
@@ -90,10 +96,12 @@ def _notices(s: Stage) -> None:
         with s.at(0, 0, 0.05):
             things.screen(s, u(0.8, 1.3), u(1, 1.3))
     else:
-        width, height, base = u(0.35, 1.2), u(0.4, 1), u(1, 1.3)
+        width = u(0.35, 1.2)
+        height = u(0.4, 1)
+        base = u(1, 1.3)
         s.solid("box", (width + 0.05, height + 0.05, s.pick(0.002, 0.04)), s.finish(), (0, base - 0.025, 0))
         s.picture(width, height, s.pick("print", "page", "any", "plain"), (0, base, 0.021))
-    s.sight(1.3)
+    s.subject(1.3)
 
 
 def _pier(s: Stage) -> None:

@@ -2,11 +2,13 @@
 
 import numpy as np
 import trimesh
+from jaxtyping import Float, Int
 
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.core.geometry import Array, unit
+from unicon3r_cli.core.geometry import unit
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.data.sets.furniture import Chairs
 from unicon3r_cli.data.sets.stage import PERSON, Stage, box_uv
 from unicon3r_cli.data.sets.stairs import Flight
@@ -18,9 +20,14 @@ class Outfit:
     """Skin, hair and clothes, as colours and thicknesses on the default body."""
 
     def __init__(self, s: Stage) -> None:
-        u, self.body = s.rng.uniform, default_body()
-        x, y, z = abs(self.body.template[:, 0]), self.body.template[:, 1], self.body.template[:, 2]
-        neck, waist, hair = 1.44, u(0.85, 1.02), y > 1.64 + np.minimum(z - 0.12, 0) * u(0.6, 2)
+        u = s.rng.uniform
+        self.body = default_body()
+        x = abs(self.body.template[:, 0])
+        y = self.body.template[:, 1]
+        z = self.body.template[:, 2]
+        neck = 1.44
+        waist = u(0.85, 1.02)
+        hair = y > 1.64 + np.minimum(z - 0.12, 0) * u(0.6, 2)
         top = (y > waist) & (y < neck) & (x < s.pick(0, 0.17, *[0.32, 0.65] * 5))
         legs = (y <= waist) & (y > s.pick(0.08, 0.08, 0.6))
         self.garment = np.select([hair & (x < 0.2), top, legs, y < 0.09], [HAIR, TOP, LEGS, SHOES], SKIN)
@@ -32,7 +39,7 @@ class Outfit:
         looks += [(s.pick("plain", "cloth"), None), ("plain", None)]
         self.materials = [s.material(kind, 0.4, tint, PERSON) for kind, tint in looks]
 
-    def wear(self, s: Stage, vertices: Array) -> None:
+    def wear(self, s: Stage, vertices: Float[np.ndarray, "vertices 3"]) -> None:
         """Add the posed body to the stage."""
         normals = _vertex_normals(vertices, self.body.faces)
         dressed = vertices + normals * self.padding[:, None]
@@ -43,14 +50,17 @@ class Outfit:
             s.triangles(dressed[faces], normals[faces], material, uv)
 
 
-def _vertex_normals(vertices: Array, faces: Array) -> Array:
+def _vertex_normals(
+    vertices: Float[np.ndarray, "vertices 3"], faces: Int[np.ndarray, "faces 3"]
+) -> Float[np.ndarray, "vertices 3"]:
     areas = trimesh.triangles.cross(vertices[faces]).repeat(3, 0)
     return unit(np.stack([np.bincount(faces.ravel(), area, len(vertices)) for area in areas.T], 1))
 
 
 def person(s: Stage) -> None:
     """Somebody standing on the origin, or sitting on a chair there."""
-    rng, pose = s.rng, np.zeros((55, 3))
+    rng = s.rng
+    pose = np.zeros((55, 3))
     pose[1:22] = default_postures().sample(rng).reshape(21, 3)
     if seated := rng.random() < 0.22:
         pose[[JOINT["left_hip"], JOINT["right_hip"]]] = rng.normal([-1.45, 0, 0], 0.1, (2, 3))
@@ -61,7 +71,7 @@ def person(s: Stage) -> None:
     Outfit(s).wear(s, vertices - [0, vertices[:, 1].min(), 0])
     if seated:
         Chairs(s)(s)
-    s.sight(0.8, 3.0)
+    s.subject(0.8, 3.0)
 
 
 def person_on_stairs(s: Stage) -> None:
@@ -85,7 +95,7 @@ def person_on_roof(s: Stage) -> None:
     _stand_on(s, size)
 
 
-def _stand_on(s: Stage, size: Array) -> None:
+def _stand_on(s: Stage, size: Vector) -> None:
     x, _, z = s.rng.uniform(-0.4, 0.4, 3) * size
     with s.at(x, size[1], z, s.rng.uniform(0, 6.3)):
         person(s)

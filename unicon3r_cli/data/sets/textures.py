@@ -6,14 +6,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from jaxtyping import Float, Int
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.data.arrays import Vector
 from unicon3r_cli.media.photos import image_files, read_image
 
 SIDE = 128
-TILE, ACROSS = SIDE + 1, 128
+"""Texels along a map's side."""
+TILE = SIDE + 1
+"""In the atlas, a map repeats its first row and column, so that interpolation wraps round."""
+ACROSS = 128
+"""Tiles in a row of the atlas."""
 MOST_PHOTOS = 7000
+"""OpenCV's `remap` takes an atlas of fewer than 32,767 rows."""
 BLURS = (0.3, 1.2, 4.0, 12.0)
 """Each map is kept at these blurs, in texels, so that far surfaces do not alias."""
 
@@ -28,24 +34,27 @@ PHOTO_KINDS = {
 }
 """What a photograph may cover, by the start of its file name."""
 
+Texture = Float[np.ndarray, "side side 3"]
 
-def colour(rng: np.random.Generator) -> Array:
+
+def colour(rng: np.random.Generator) -> Vector:
     """Display RGB in [0, 1]. Like real things, most are near grey."""
     saturation = (0.08, 0.08, 0.3, 0.95)[rng.integers(4)] * rng.uniform(0.3, 1)
     return np.array(hsv_to_rgb(rng.random(), saturation, 0.08 + 0.9 * rng.beta(0.8, 0.65)))
 
 
-def _noise(rng: np.random.Generator) -> Array:
+def _noise(rng: np.random.Generator) -> Texture:
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(SIDE) * rng.choice([1, 1, 6]), np.fft.fftfreq(SIDE))) + 0.01
     field = np.fft.ifft2(np.fft.fft2(rng.normal(size=(SIDE, SIDE))) / frequency ** rng.uniform(0.4, 1.4)).real
     return colour(rng) * (1 + rng.uniform(0.02, 0.25) * field / field.std())[..., None]
 
 
-def _print(rng: np.random.Generator) -> Array:
+def _print(rng: np.random.Generator) -> Texture:
     """A poster, label or screen."""
     image = np.full((SIDE, SIDE, 3), 255 * colour(rng), np.uint8)
     for _ in range(rng.integers(3, 25)):
-        ink, (a, b) = (255 * colour(rng)).tolist(), rng.integers(0, SIDE, (2, 2)).tolist()
+        ink = (255 * colour(rng)).tolist()
+        a, b = rng.integers(0, SIDE, (2, 2)).tolist()
         if (kind := rng.random()) < 0.3:
             cv2.rectangle(image, a, b, ink, -1)
         elif kind < 0.5:
@@ -56,19 +65,21 @@ def _print(rng: np.random.Generator) -> Array:
     return image / 255
 
 
-def _page(rng: np.random.Generator) -> Array:
+def _page(rng: np.random.Generator) -> Texture:
     """A sheet of paper, a cover or a document on a screen: a heading, lines of type and a picture."""
     paper = colour(rng) if rng.random() < 0.4 else np.full(3, rng.uniform(0.85, 1))
-    image, ink = np.full((SIDE, SIDE, 3), 255 * paper, np.uint8), [0 if paper.mean() > 0.5 else 255] * 3
+    image = np.full((SIDE, SIDE, 3), 255 * paper, np.uint8)
+    ink = [0 if paper.mean() > 0.5 else 255] * 3
     cv2.putText(image, "".join(map(chr, rng.integers(65, 91, 8))), (10, 20), 0, rng.uniform(0.3, 0.6), ink, 2)
     for y in range(30, SIDE - 8, int(rng.integers(4, 9))):
         image[y, 12:116][rng.random(104) < 0.7 * (rng.random() < 0.85)] = ink
-    (x, y), side = rng.integers(10, 60, 2), int(rng.integers(20, 68))
+    x, y = rng.integers(10, 60, 2)
+    side = int(rng.integers(20, 68))
     image[y : y + side, x : x + side] = 255 * cv2.resize(_print(rng), (side, side), interpolation=cv2.INTER_AREA)
     return image / 255
 
 
-def _keys(rng: np.random.Generator) -> Array:
+def _keys(rng: np.random.Generator) -> Texture:
     shade = rng.choice([0.12, 0.2, 0.8])
     image = np.full((SIDE, SIDE, 3), shade * rng.uniform(0.3, 0.7))
     for y in range(8, SIDE - 16, 19):
@@ -78,9 +89,10 @@ def _keys(rng: np.random.Generator) -> Array:
     return image
 
 
-def _grid(rng: np.random.Generator) -> Array:
+def _grid(rng: np.random.Generator) -> Texture:
     """Windows, tiles, drawers, keys or book spines."""
-    counts, gaps = rng.choice([1, 2, 4, 8], 2), rng.choice([0.04, 0.15, 0.45], 2)
+    counts = rng.choice([1, 2, 4, 8], 2)
+    gaps = rng.choice([0.04, 0.15, 0.45], 2)
     y, x = (np.arange(SIDE) * n / SIDE for n in counts)
     cells = np.array([colour(rng) for _ in range(64)]).reshape(8, 8, 3)
     cells = cells[0, 0] + rng.choice([0.05, 0.2, 1]) * (cells - cells[0, 0])
@@ -94,7 +106,7 @@ DRAWN = (("noise", _noise, 150), ("print", _print, 150), ("grid", _grid, 150), (
 class Textures:
     def __init__(self, folder: Path | None = None) -> None:
         rng = np.random.default_rng(0)
-        maps: list[Array] = []
+        maps: list[Texture] = []
         self.kinds = {}
         for kind, draw, count in DRAWN:
             self.kinds[kind] = range(len(maps), len(maps) + count)
@@ -122,8 +134,13 @@ class Textures:
         choices = self.photos.get(kind) or self.kinds.get(kind, self.kinds["noise"])
         return choices[rng.integers(len(choices))]
 
-    def sample(self, texture: Array, uv: Array, repeats_a_pixel: Array) -> Array:
-        """Display RGB at (rows, columns, 2) texture coordinates, blurred to suit the pixels' size."""
+    def sample(
+        self,
+        texture: Int[np.ndarray, "rows columns"],
+        uv: Float[np.ndarray, "rows columns 2"],
+        repeats_a_pixel: Float[np.ndarray, "rows columns"],
+    ) -> Float[np.ndarray, "rows columns 3"]:
+        """Display RGB at texture coordinates, blurred to suit the pixels' size."""
         level = np.searchsorted(1.3 * np.array(BLURS[1:]) / SIDE, repeats_a_pixel)
         y, x = np.divmod((texture * len(BLURS) + level).astype(np.int32), ACROSS)
         at = (uv - np.floor(uv)) * SIDE + np.stack([x, y], -1, dtype=np.float32) * TILE
