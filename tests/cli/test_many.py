@@ -121,5 +121,5 @@ def test_the_viewer_serves_this_machine_s_own_pages_only(clips):
 
 def test_the_streaming_example_reports_feet(clips, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["live_contact.py", str(clips[0] / "a.mkv")])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "live_contact.py"))
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "live_contact.py"))
     assert "touches with left_foot" in capsys.readouterr().out

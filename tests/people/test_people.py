@@ -151,5 +151,5 @@ def test_a_frame_depends_on_nothing_more_than_half_a_second_later(sample_clip):
 
 def test_the_example_lists_footfalls(demo_run, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["footfalls.py", str(demo_run[0] / "demo.npz")])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "footfalls.py"), run_name="__main__")
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "footfalls.py"), run_name="__main__")
     assert capsys.readouterr().out.count("person 1 ") >= 4

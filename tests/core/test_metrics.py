@@ -7,7 +7,7 @@ import pytest
 
 from unicon3r_cli.core import metrics
 
-VECTORS = np.load(Path(__file__).parent / "data" / "metric-vectors.npz")
+VECTORS = np.load(Path(__file__).parents[1] / "data" / "metric-vectors.npz")
 
 
 def case(name):

@@ -19,7 +19,7 @@ from unicon3r_cli.media.frames import Source
 from unicon3r_cli.pipeline import Pipeline
 from unicon3r_cli.result import FRAME_FIELDS
 
-STORED = Path(__file__).parent / "data" / "result_v1.npz"
+STORED = Path(__file__).parents[1] / "data" / "result_v1.npz"
 PACKAGE = Path(unicon3r_cli.__file__).parent
 
 

@@ -122,7 +122,7 @@ def test_the_result_file_has_the_documented_keys(demo_run, demo):
 
 
 def test_a_stored_version_1_result_opens_whole(tmp_path):
-    path = Path(__file__).parent / "data" / "result_v1.npz"
+    path = Path(__file__).parents[1] / "data" / "result_v1.npz"
     result, stored = unicon3r_cli.load(path), np.load(path)
     assert all(np.array_equal(getattr(result, key), stored[key]) for key in set(stored) - {"meta", "format_version"})
     unicon3r_cli.save(result, tmp_path / "old.glb")

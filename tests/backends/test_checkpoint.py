@@ -1,6 +1,7 @@
 """A stored contact pathway: version 1 goes on loading, and a bad file is named.
 
-`python tests/test_checkpoint.py` wrote the fixture and its outputs. A new format version gets new files beside them.
+`PYTHONPATH=tests python tests/backends/test_checkpoint.py` wrote the fixture and its outputs. A new format version
+gets new files beside them.
 """
 
 import lzma

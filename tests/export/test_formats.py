@@ -183,5 +183,5 @@ def test_a_ball_dropped_beside_somebody_rests_at_their_soles(demo, seen, tmp_pat
     }
     unicon3r_cli.save(replace(demo, **scene), tmp_path / "result.npz")
     monkeypatch.setattr(sys, "argv", ["drop_a_ball.py", str(tmp_path / "result.npz")])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "drop_a_ball.py"))
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "drop_a_ball.py"))
     assert abs(float(capsys.readouterr().out.split()[5])) < 3
