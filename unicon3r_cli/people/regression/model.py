@@ -46,7 +46,7 @@ class PersonModel:
         with torch.inference_mode():
             outputs = self.run(sent(image[None], self.device), sent(told[None].astype(np.float32), self.device))
         predicted = Prediction(*(x[0].cpu().numpy().astype(float) for x in outputs))
-        return _regression(predicted, viewpoint), predicted.mask_logits
+        return regression_of(predicted, viewpoint), predicted.mask_logits
 
     def _forward(self, images: Tensor, told: Tensor) -> tuple[Tensor, ...]:
         view = View(images.permute(0, 3, 1, 2).float(), told[:, :-4].unflatten(1, (-1, 6)), told[:, -4:-1], told[:, -1])
@@ -54,7 +54,7 @@ class PersonModel:
             return tuple(self.network(view))
 
 
-def _regression(predicted: Prediction[np.ndarray], viewpoint: Viewpoint) -> Regression:
+def regression_of(predicted: Prediction[np.ndarray], viewpoint: Viewpoint) -> Regression:
     place_errors, bone_errors = np.exp(predicted.log_errors).T
     pelvis_view = viewpoint.origin(predicted.points_cam, predicted.keypoints, place_errors)
     pelvis_view[2] = max(pelvis_view[2], NEAREST)
