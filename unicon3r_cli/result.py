@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float, Integer, Shaped, UInt8
 
 from unicon3r_cli.body.model import Body, default_body
 from unicon3r_cli.core.errors import Unicon3rError, UsageError, check_version, enough_memory
@@ -37,40 +38,51 @@ LAYOUT = {
     "part_contact": "f R P", "part_names": "U P", "scene_points": "f N 3", "scene_colors": "u N 3",
     "scene_axes": "f N 2 3", "scene_shot": "i N", "faces": "i T 3", "vertices": "f R V 3",
 }  # fmt: skip
-"""Each array's kind of number, as NumPy has it, and its axes."""
+"""Each array's kind of number, as NumPy has it, and its axes, which `Result` spells out."""
 LARGEST_ITEM = 256
+"""In bytes, of one number or name."""
 LARGEST_META = 2**24
-"""In bytes, of one number or name, and of `meta`."""
+"""In bytes."""
+LARGEST_VALUE = 1e12
+"""A number beyond it is taken for damage."""
+DETERMINANT_TOLERANCE = 0.01
+"""How far from 1 a stored rotation's determinant may be."""
+CONTACT_THRESHOLD = 0.5
+"""The probability above which a part is reported as touching."""
+MIN_CONTACT_WEIGHT = np.float32(1e-3)
+"""Added to each vertex's contact, of 255, so that a part with none has a place too: its middle."""
+CHUNK = 500
+"""Rows or frames at a time, so that the working arrays of a long clip stay small."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Metres, Y up, the first floor at zero. F counts frames, R person-frames, V vertices and N scene points."""
+    """Metres, Y up, the first floor at zero. A row is one person in one frame."""
 
     meta: dict[str, Any]
-    time: Array
-    image_size: Array
-    shot: Array
-    intrinsics: Array
-    T_world_cam: Array
-    frame: Array
-    person: Array
-    pose: Array
-    translation: Array
-    shape: Array
-    joints: Array
-    joint_names: Array
-    joint_confidence: Array
-    contact: Array
-    part_contact: Array
-    part_names: Array
-    scene_points: Array
-    scene_colors: Array
-    scene_axes: Array
-    scene_shot: Array
-    camera_lost: Array
-    faces: Array
-    vertices: Array | None = None
+    time: Float[np.ndarray, " frames"]
+    image_size: Integer[np.ndarray, "2"]
+    shot: Integer[np.ndarray, " frames"]
+    intrinsics: Float[np.ndarray, "frames 3 3"]
+    T_world_cam: Float[np.ndarray, "frames 4 4"]
+    frame: Integer[np.ndarray, " rows"]
+    person: Integer[np.ndarray, " rows"]
+    pose: Float[np.ndarray, "rows 55 3"]
+    translation: Float[np.ndarray, "rows 3"]
+    shape: Float[np.ndarray, "rows coefficients"]
+    joints: Float[np.ndarray, "rows 55 3"]
+    joint_names: Shaped[np.ndarray, "55"]
+    joint_confidence: Float[np.ndarray, "rows 55"]
+    contact: UInt8[np.ndarray, "rows vertices"]
+    part_contact: Float[np.ndarray, "rows parts"]
+    part_names: Shaped[np.ndarray, " parts"]
+    scene_points: Float[np.ndarray, "points 3"]
+    scene_colors: UInt8[np.ndarray, "points 3"]
+    scene_axes: Float[np.ndarray, "points 2 3"]
+    scene_shot: Integer[np.ndarray, " points"]
+    camera_lost: Bool[np.ndarray, " frames"]
+    faces: Integer[np.ndarray, "faces 3"]
+    vertices: Float[np.ndarray, "rows vertices 3"] | None = None
     own_body: Body | None = None
     """The user's licensed one, which is not stored in the file."""
 
@@ -88,7 +100,8 @@ class Result:
 
     @property
     def body(self) -> Body:
-        body, needed = self.own_body or default_body(), self.meta["body"]
+        body = self.own_body or default_body()
+        needed = self.meta["body"]
         if needed["sha256"] != body.sha256:
             if needed["name"] == "smplx":
                 raise Unicon3rError("this result needs the SMPL-X file that it was made with, given as its body")
@@ -96,12 +109,11 @@ class Result:
         return body
 
     def rows_at(self, frame: int) -> range:
-        return range(
-            *np.searchsorted(self.frame, np.array([frame, frame + 1], self.frame.dtype))
-        )  # or all are converted
+        bounds = np.array([frame, frame + 1], self.frame.dtype)  # of another type, every row would be converted
+        return range(*np.searchsorted(self.frame, bounds))
 
-    def mesh(self, row: int) -> Array:
-        """(V, 3) world vertices of one row."""
+    def mesh(self, row: int) -> Float[np.ndarray, "vertices 3"]:
+        """The world vertices of one row."""
         return self.body.vertices(self.pose[row], self.translation[row], self.shape[row])
 
     def only(self, people: Sequence[int]) -> "Result":
@@ -122,19 +134,23 @@ class Result:
             parts.append(replace(part.kept(SCENE_FIELDS, self.scene_shot == shot), frame=part.frame - int(first)))
         return parts
 
-    def kept(self, names: Sequence[str], which: Array | slice) -> "Result":
+    def kept(
+        self, names: Sequence[str], which: Bool[np.ndarray, " length"] | Integer[np.ndarray, " kept"] | slice
+    ) -> "Result":
         return replace(self, **{name: x[which] for name in names if (x := getattr(self, name)) is not None})
 
-    def contact_places(self, rows: Array) -> Array:
-        """(rows, P, 3): where each part touches, for some of one person's rows."""
-        body, shape = self.body, self.shape[rows[0]]
-        basis, parts = body.basis(shape), list(map(body.part, body.part_names))
+    def contact_places(self, rows: Integer[np.ndarray, " rows"]) -> Float[np.ndarray, "rows parts 3"]:
+        """Where each part touches, for some of one person's rows."""
+        body = self.body
+        shape = self.shape[rows[0]]
+        basis = body.basis(shape)
+        parts = list(map(body.part, body.part_names))
         places = np.empty((len(rows), len(parts), 3), np.float32)
         for some in chunks(len(rows)):
             bones = body.bones(self.pose[rows[some]], self.translation[rows[some]], shape)
             contact = self.contact[rows[some]]
             for index, part in enumerate(parts):
-                weights = contact[:, part] + np.float32(1e-3)
+                weights = contact[:, part] + MIN_CONTACT_WEIGHT
                 means = weights @ basis[part] / weights.sum(1, keepdims=True)
                 places[some, index] = np.einsum("rck,rk->rc", bones.reshape(len(bones), 3, -1), means)
         return places
@@ -147,8 +163,7 @@ class Result:
 
 
 def chunks(count: int) -> list[slice]:
-    """Of rows or frames, few enough at a time that the working arrays of a long clip stay small."""
-    return [slice(start, start + 500) for start in range(0, count, 500)]
+    return [slice(start, start + CHUNK) for start in range(0, count, CHUNK)]
 
 
 def concatenated(shots: Sequence[Result]) -> Result:
@@ -210,7 +225,7 @@ def _read(file: BinaryIO, path: str | PathLike[str]) -> Result:
 
 
 def _refuse(faults: Iterator[str], path: str | PathLike[str]) -> None:
-    """Faults are the fields that a writer or the viewer would trip over. Only the first is sure."""
+    """Faults are the fields that a writer or the viewer would trip over. Only the first is reliable."""
     if fault := next(faults, None):
         raise Unicon3rError(f"{path} is damaged: its `{fault}` is not valid")
 
@@ -261,15 +276,15 @@ def _faults_of_values(result: Result) -> Iterator[str]:
         kind = layout[0]
         array = getattr(result, name)
         if kind in "fi" and array is not None and array.size:
-            least = -1e12 if kind == "f" else 0
-            if not least <= float(array.min()) <= float(array.max()) < 1e12:  # NaN fails too
+            least = -LARGEST_VALUE if kind == "f" else 0
+            if not least <= float(array.min()) <= float(array.max()) < LARGEST_VALUE:  # NaN fails too
                 yield name
     valid = {
         "time": len(result.time) and (np.diff(result.time) > 0).all(),
         "image_size": result.image_size.all(),
         "shot": (result.shot[1:] >= result.shot[:-1]).all(),
         "intrinsics": (result.intrinsics[:, [0, 1], [0, 1]] > 0).all(),
-        "T_world_cam": np.allclose(np.linalg.det(result.T_world_cam[:, :3, :3]), 1, atol=0.01),
+        "T_world_cam": np.allclose(np.linalg.det(result.T_world_cam[:, :3, :3]), 1, atol=DETERMINANT_TOLERANCE),
         "frame": (result.frame[1:] >= result.frame[:-1]).all() and (result.frame < len(result.time)).all(),
         "part_names": np.array_equal(result.part_names, default_body().part_names),
         "faces": (result.faces < result.contact.shape[1]).all(),

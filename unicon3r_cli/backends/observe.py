@@ -14,6 +14,8 @@ from unicon3r_cli.core.geometry import pinhole
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.shots import Part
 
+BLANK_MAP_SHAPE = (8, 8)
+
 
 class Model(Protocol):
     def observe(self, frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]: ...
@@ -29,21 +31,25 @@ def in_shots(
         own = (frame for _, frame in pairs)
         first = next(own)
         height, width = first.rgb.shape[:2]  # without its black bars, which are no part of the lens's picture
-        pixels = None if focal is None else in_pixels(focal, width, height)
-        with closing(observe(chain([first], own), pixels)) as stream:
-            for seen in stream:
-                people = [replace(person, person=first_id + person.person) for person in seen.people]
+        focal_pixels = None if focal is None else in_pixels(focal, width, height)
+        with closing(observe(chain([first], own), focal_pixels)) as stream:
+            for evidence in stream:
+                people = [replace(person, person=first_id + person.person) for person in evidence.people]
                 unused_id = max([unused_id, *(person.person + 1 for person in people)])
-                yield replace(seen, people=people, shot=part.shot, bars=part.bars)
+                yield replace(evidence, people=people, shot=part.shot, bars=part.bars)
         first_id = unused_id
 
 
 def _nothing(frames: Iterable[Frame], focal: float | None) -> Generator[Evidence, None, None]:
     """A level camera that sees only sky. The model's first keyframe has the same number, and so replaces this one."""
-    ones, keyframe = np.ones((8, 8), np.float32), None
-    view = SceneView(ones, 0 * ones, 0 * ones, ones, 0 * ones, 0 * ones, ones, np.array([0, -1.0, 0]), UNKNOWN_UP)
+    ones = np.ones(BLANK_MAP_SHAPE, np.float32)
+    zeros = np.zeros_like(ones)
+    white = np.full((*BLANK_MAP_SHAPE, 4), 255, np.uint8)
+    view = SceneView(ones, zeros, zeros, ones, zeros, zeros, ones, np.array([0, -1.0, 0]), UNKNOWN_UP)
+    keyframe = None
     for frame in frames:
         height, width = frame.rgb.shape[:2]
-        K, is_keyframe = pinhole(focal or width, width, height), keyframe is None
-        keyframe = keyframe or Keyframe(0, K, np.eye(4), view, 1.0, (np.full((8, 8, 4), 255, np.uint8),), 0 * ones)
+        K = pinhole(focal or width, width, height)
+        is_keyframe = keyframe is None
+        keyframe = keyframe or Keyframe(0, K, np.eye(4), view, 1.0, (white,), zeros)
         yield Evidence(frame.time, K, np.eye(4), [], keyframe, is_keyframe, lost=True)

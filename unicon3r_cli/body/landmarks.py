@@ -1,9 +1,9 @@
 """The 33 landmarks that evidence about a person is given in: BlazePose's."""
 
 import numpy as np
+from jaxtyping import Float
 
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, SIDES, mirrored
-from unicon3r_cli.core.geometry import Array
 
 _PAIRS = (
     "ear",
@@ -27,6 +27,9 @@ LANDMARK_NAMES = (
 )
 LANDMARK = {name: index for index, name in enumerate(LANDMARK_NAMES)}
 OTHER_SIDE = np.array([LANDMARK[mirrored(name)] for name in LANDMARK_NAMES])
+MIN_VISIBILITY = 0.2
+"""At or below it, a landmark counts as unseen."""
+
 # Each landmark's joint, and its offset in metres on the left of the T-pose.
 ATTACHED = {
     "nose": ("head", (0, 0.01, 0.115)),
@@ -45,7 +48,7 @@ ATTACHED = {
 }
 
 
-def attachment(landmark: str) -> tuple[int, Array]:
+def attachment(landmark: str) -> tuple[int, Float[np.ndarray, "3"]]:
     """The joint that carries a landmark, and the landmark's offset from it in the T-pose."""
     side, _, part = landmark.rpartition("_")
     joint, offset = ATTACHED[part]
@@ -57,7 +60,7 @@ def both(*parts: str) -> list[int]:
     return [LANDMARK[f"{side}_{part}"] for part in parts for side in SIDES]
 
 
-def _witnesses(joint: str) -> list[int]:
+def _landmarks_of(joint: str) -> list[int]:
     """The two landmarks that show where a joint is; for a limb's joint, the same one twice."""
     side, _, part = joint.partition("_")
     if side in SIDES:
@@ -65,9 +68,10 @@ def _witnesses(joint: str) -> list[int]:
     return both({"pelvis": "hip", "spine1": "hip", "head": "ear"}.get(joint, "shoulder"))
 
 
-_WITNESSES = np.array([_witnesses(name) for name in JOINT_NAMES[:BODY_JOINTS]])
+_JOINT_LANDMARKS = np.array([_landmarks_of(name) for name in JOINT_NAMES[:BODY_JOINTS]])
 
 
-def joint_confidence(visibility: Array) -> Array:
-    """(55): how well each joint was seen, from the landmarks' visibility. The face and fingers never are."""
-    return np.r_[np.where(visibility > 0.2, visibility, 0)[_WITNESSES].mean(1), np.zeros(55 - BODY_JOINTS)]
+def joint_confidence(visibility: Float[np.ndarray, "33"]) -> Float[np.ndarray, "55"]:
+    """How well each joint was seen, from the landmarks' visibility. The face and fingers never are."""
+    visible = np.where(visibility > MIN_VISIBILITY, visibility, 0)
+    return np.r_[visible[_JOINT_LANDMARKS].mean(1), np.zeros(55 - BODY_JOINTS)]

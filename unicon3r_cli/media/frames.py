@@ -9,7 +9,6 @@ from logging import getLogger
 from pathlib import Path
 
 from unicon3r_cli.core.errors import CutShort, Unicon3rError, UsageError
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.core.imaging import fit_within
 from unicon3r_cli.core.prefetch import detached
 from unicon3r_cli.media.display import Screen, deinterlaced
@@ -25,19 +24,25 @@ from unicon3r_cli.media.photos import (
     upright_rgb,
     upright_size,
 )
+from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
 
 log = getLogger(__name__)
-FOLDER_FPS, SMALL_SIDE = 30.0, 640
+FOLDER_FPS = 30.0
+"""Taken for any input that does not give its rate."""
+SMALL_SIDE = 640
+"""The longer side of `Frame.small`, in pixels."""
+EARLY_PERIODS = 0.25
+"""Timestamps are rounded, so a frame may come this share of a period before its slot."""
 
 
 @dataclass(frozen=True)
 class Frame:
     time: float
-    rgb: Array
+    rgb: Picture
 
     @cached_property
-    def small(self) -> Array:
+    def small(self) -> Picture:
         """For the work that needs no detail. A large picture is then read only once for all of it."""
         return fit_within(self.rgb, SMALL_SIDE)
 
@@ -59,7 +64,8 @@ class Source:
             for count, frame in enumerate(self._frames(), 1):
                 check_length(self.path, count)
                 check_shape(self.path, frame.rgb.shape[1], frame.rgb.shape[0])
-                if frame.rgb.shape != (size := size or frame.rgb.shape):
+                size = size or frame.rgb.shape
+                if frame.rgb.shape != size:
                     raise Unicon3rError(f"{self.path} changes shape at {frame.time:.2f} s")
                 yield frame
         except Unicon3rError as error:
@@ -80,7 +86,8 @@ class Source:
             raise Unicon3rError(f"{self.path} is empty")
         height, width = next(self.frames()).rgb.shape[:2]
         if not self._is_video:
-            check_length(self.path, len(paths := [path for _, path in self._images]))
+            paths = [path for _, path in self._images]
+            check_length(self.path, len(paths))
             for path in paths[1:]:
                 if (size := upright_size(path)) != (width, height):
                     raise Unicon3rError(f"{path} is {size[0]}x{size[1]}, but {paths[0].name} is {width}x{height}")
@@ -91,7 +98,8 @@ class Source:
             check_length(self.path, self._animation_length)
             return self._animation_length
         with open_video(self.path) as video:
-            rate, seconds = float(video.stream.average_rate or video.stream.guessed_rate or 0), video.length
+            rate = float(video.stream.average_rate or video.stream.guessed_rate or 0)
+            seconds = video.length
         count = max(round((min(seconds, self._end) - self.start) * min(rate, self.fps or rate)), 0)
         check_length(self.path, count)
         return count or None
@@ -119,7 +127,7 @@ class Source:
         return [(time, path) for time, path in timed if self.start <= time < self._end]
 
     @cached_property
-    def _first_image(self) -> Array:
+    def _first_image(self) -> Picture:
         """Kept from `check`, since a large photo is slow to decode."""
         return read_image(self._images[0][1])
 
@@ -163,8 +171,7 @@ class Source:
             elapsed = time - origin + 1e-6
             if elapsed >= self._end:
                 return
-            # Timestamps are rounded, so a frame may come a little before its slot.
-            own_slot = int((elapsed + period / 4) * self.fps) if self.fps else slot + 1
+            own_slot = int((elapsed + EARLY_PERIODS * period) * self.fps) if self.fps else slot + 1
             if elapsed >= self.start and own_slot > slot:
                 slot = own_slot
                 yield time, picture

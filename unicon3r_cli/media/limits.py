@@ -4,7 +4,12 @@ from pathlib import Path
 
 from unicon3r_cli.core.errors import Unicon3rError
 
-MIN_SIDE, MAX_ASPECT, MAX_PIXELS, MAX_FRAMES = 32, 8, 80_000_000, 500_000
+MIN_SIDE = 32
+"""In pixels."""
+MAX_ASPECT = 8
+"""The longer side over the shorter."""
+MAX_PIXELS = 80_000_000
+MAX_FRAMES = 500_000
 
 
 def too_large(path: Path) -> Unicon3rError:

@@ -18,8 +18,8 @@ import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.limits import check_pixels, too_large
+from unicon3r_cli.media.picture import Picture
 
 log = getLogger(__name__)
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm")
@@ -30,7 +30,15 @@ FILM_DIAGONAL = 43.27
 MILLIMETRES_IN_UNIT: dict[float, float] = {2: 25.4, 3: 10, 4: 1}
 ANIMATED = ("PNG", "WEBP", "AVIF")
 """Those that may be timed sequences. FFmpeg reads GIFs."""
-STRIP = 64
+STRIP_ROWS = 64
+"""Each step of a conversion copies, and a strip stays in the processor's cache."""
+SIDEWAYS = (5, 6, 7, 8)
+"""The EXIF orientations that swap width and height."""
+CROP_TOLERANCE = 0.01
+"""A photo whose aspect ratio has changed by more than this share has been cropped."""
+MIN_FOCAL_DIAGONALS = 0.1
+MAX_FOCAL_DIAGONALS = 100
+"""A focal length outside these, in diagonals of the picture, is taken for a bad tag."""
 Tag = ExifTags.Base
 
 pi_heif.register_heif_opener()
@@ -113,14 +121,15 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def upright_size(path: Path) -> tuple[int, int]:
     with _opened(path) as image:
         # The base class reads only the header; a PNG's own method decodes it all. A TIFF's size is upright already.
-        sideways = Image.Image.getexif(image).get(Tag.Orientation) in (5, 6, 7, 8) and image.format != "TIFF"
+        sideways = Image.Image.getexif(image).get(Tag.Orientation) in SIDEWAYS and image.format != "TIFF"
         return (image.height, image.width) if sideways else image.size
 
 
 def exif_focal(path: Path) -> float | None:
     """In pixels, unless the photo has since been cropped to another shape."""
     with _opened(path) as image:
-        exif, sides = image.getexif(), sorted(image.size)
+        exif = image.getexif()
+        sides = sorted(image.size)
         given = exif.get_ifd(ExifTags.IFD.Exif).items()
     tags = {tag: float(x) for tag, x in given if isinstance(x, Real) and float(x) > 0}
     taken = tags.get(Tag.ExifImageWidth, sides[0]), tags.get(Tag.ExifImageHeight, sides[1])
@@ -129,8 +138,9 @@ def exif_focal(path: Path) -> float | None:
     if not diagonals and Tag.ExifImageWidth in tags and Tag.Software not in exif:
         unit = MILLIMETRES_IN_UNIT.get(tags.get(Tag.FocalPlaneResolutionUnit, 2), math.inf)
         diagonals = tags.get(Tag.FocalLength, 0) * tags.get(Tag.FocalPlaneXResolution, 0) / unit / math.hypot(*taken)
-    uncropped = math.isclose(min(taken) / max(taken), sides[0] / sides[1], rel_tol=0.01)
-    return diagonals * math.hypot(*sides) if uncropped and 0.1 < diagonals < 100 else None
+    uncropped = math.isclose(min(taken) / max(taken), sides[0] / sides[1], rel_tol=CROP_TOLERANCE)
+    plausible = MIN_FOCAL_DIAGONALS < diagonals < MAX_FOCAL_DIAGONALS
+    return diagonals * math.hypot(*sides) if uncropped and plausible else None
 
 
 @lru_cache(4)
@@ -142,20 +152,20 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return None
 
 
-def read_image(path: Path) -> Array:
+def read_image(path: Path) -> Picture:
     with _opened(path) as image:
         if _holds_several(image):
             log.warning("%s holds several pictures, of which only one is used", path)
         return upright_rgb(image)
 
 
-def upright_rgb(image: Image.Image) -> Array:
+def upright_rgb(image: Image.Image) -> Picture:
     """In sRGB. The image itself is turned too."""
     ImageOps.exif_transpose(image, in_place=True)
     rgb = np.empty((image.height, image.width, 3), np.uint8)
-    for top in range(0, image.height, STRIP):  # each step copies, and a strip stays in the processor's cache
-        strip = image.crop((0, top, image.width, min(top + STRIP, image.height)))
-        rgb[top : top + STRIP] = np.asarray(_plain(strip))
+    for top in range(0, image.height, STRIP_ROWS):
+        strip = image.crop((0, top, image.width, min(top + STRIP_ROWS, image.height)))
+        rgb[top : top + STRIP_ROWS] = np.asarray(_plain(strip))
     return rgb
 
 

@@ -15,6 +15,12 @@ CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 UNKNOWN_AVI_LENGTH = 2**30
+LENGTH_TOLERANCE = 0.5
+"""Seconds that a whole video may fall short of the length in its header."""
+GIF_TAIL = 64
+"""Bytes at the end of a GIF's last packet in which its trailer is looked for."""
+TS_PACKET_SIZES = (188, 192, 204)
+"""In bytes. A whole MPEG transport stream is a multiple of one of them."""
 
 
 def is_pipe(path: Path) -> bool:
@@ -56,8 +62,12 @@ class Video:
 
     def decode(self) -> Iterator[av.VideoFrame]:
         """The frames that can be decoded, passing over damaged ones as a player does."""
-        self.stream.codec_context.thread_type, self.stream.codec_context.options = "AUTO", dict(DECODER_OPTIONS)
-        reached, last, decoded, failing = self.start, None, 0, False
+        self.stream.codec_context.thread_type = "AUTO"
+        self.stream.codec_context.options = dict(DECODER_OPTIONS)
+        reached = self.start
+        last = None
+        decoded = 0
+        failing = False
         for packet in self.container.demux(self.stream) if self._is_timed_apart else self.container.demux():
             last = packet if packet.size else last
             try:
@@ -66,23 +76,26 @@ class Video:
                 failing = True
                 continue
             yield from frames
-            decoded, failing = decoded + len(frames), failing and not frames
+            decoded += len(frames)
+            failing = failing and not frames
             if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
                 reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
         # FFmpeg shortens an AVI's length to suit its size. A pipe's header is written before the length is known.
-        got, promised = reached - self.start, self.length
+        delivered = reached - self.start
+        promised = self.length
         if self.kind == "avi" and promised:
             promised = self._seconds(self.stream.frames)
-        if 0 < got < promised - 0.5 and not is_pipe(self.path):
-            raise CutShort(f"{self.path} breaks off after {got:.1f} s of its {promised:.1f} s")
+        if 0 < delivered < promised - LENGTH_TOLERANCE and not is_pipe(self.path):
+            raise CutShort(f"{self.path} breaks off after {delivered:.1f} s of its {promised:.1f} s")
         if last is not None and decoded and (failing or self._is_torn(last)):
             raise CutShort(f"{self.path} breaks off after {decoded} frames")
 
     def _is_torn(self, last: av.Packet) -> bool:
         if self.kind == "gif":
-            return b"\0;" not in bytes(last)[-64:]  # its trailer
-        if self.kind == "mpegts":  # it is made of packets of one of these sizes
-            return (size := self.container.size or 0) > 0 and all(size % packet for packet in (188, 192, 204))
+            return b"\0;" not in bytes(last)[-GIF_TAIL:]
+        if self.kind == "mpegts":
+            size = self.container.size or 0
+            return size > 0 and all(size % packet for packet in TS_PACKET_SIZES)
         return last.is_corrupt
 
 
