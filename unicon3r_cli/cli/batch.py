@@ -23,7 +23,11 @@ from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe
 from unicon3r_cli.pipeline import OnFrame, OnProgress, Pipeline
 from unicon3r_cli.result import Result
 
-RAY_CPUS, RAY_RETRIES = 2, 3
+RAY_CPUS = 2
+"""For each task, if a node has that many."""
+RAY_RETRIES = 3
+RAY_CONNECT_SECONDS = 5
+"""How long an address is given to answer. Ray itself tries for 40 s."""
 
 
 class Report(NamedTuple):
@@ -121,12 +125,14 @@ def on_ray(jobs: Sequence[Job], setup: Setup, address: str) -> Iterator[tuple[Jo
     except ImportError:
         raise Unicon3rError('--ray needs the "ray" extra: run pip install ".[ray]" in a checkout') from None
     try:
-        if (url := urlsplit(address if "://" in address else f"//{address}")).port:  # Ray itself tries for 40 s
-            socket.create_connection((url.hostname, url.port), timeout=5).close()
+        url = urlsplit(address if "://" in address else f"//{address}")
+        if url.port:
+            socket.create_connection((url.hostname, url.port), timeout=RAY_CONNECT_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise Unicon3rError(f"cannot reach Ray at {address}: {str(error).splitlines()[0]}") from error
-    stdout, sys.stdout = sys.stdout, sys.stderr  # Ray's threads print its warnings
+    stdout = sys.stdout
+    sys.stdout = sys.stderr  # Ray's threads print its warnings
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpu = setup.get("device") != "cpu" and any("GPU" in node for node in nodes)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 PLAIN_PERIOD = 10.0
 """Seconds between lines of progress where there is no terminal to redraw."""
+REDRAWS_PER_SECOND = 4
 
 
 @cache
@@ -37,7 +38,8 @@ def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]
     from rich.console import Console
     from rich.table import Table
 
-    table, out = Table(*headings, box=box.SIMPLE_HEAD), Console(markup=False, emoji=False, highlight=False)
+    table = Table(*headings, box=box.SIMPLE_HEAD)
+    out = Console(markup=False, emoji=False, highlight=False)
     for row in rows:
         table.add_row(*row)
     out.print(printable(title), style="bold", soft_wrap=True)
@@ -63,10 +65,15 @@ class Meter:
             TimeRemainingColumn(),
         )
         self.bar = Progress(
-            *columns, console=_console(), transient=True, refresh_per_second=4, disable=not _console().is_terminal
+            *columns,
+            console=_console(),
+            transient=True,
+            refresh_per_second=REDRAWS_PER_SECOND,
+            disable=not _console().is_terminal,
         )
         self.task = self.bar.add_task("", note="", visible=False)
-        self.stage, self.printed = "", -math.inf
+        self.stage = ""
+        self.printed = -math.inf
 
     def __enter__(self) -> "Meter":
         return self

@@ -42,7 +42,8 @@ def unicon3r(
 def main() -> None:
     tune_memory()
     log = logging.getLogger("unicon3r_cli")
-    log.handlers, log.level = [MessageHandler()], logging.INFO
+    log.handlers = [MessageHandler()]
+    log.level = logging.INFO
     try:
         with enough_memory("running"):
             app(prog_name="unicon3r")

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Integer
 
-from unicon3r_cli.core.geometry import Array
-from unicon3r_cli.result import Result
+from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 LISTED_PEOPLE = 5
-LISTED_SPELLS = 3
+LISTED_INTERVALS = 3
 
 
 class Line(NamedTuple):
@@ -34,7 +34,7 @@ def summarise(result: Result, seconds: float) -> list[Line]:
     if result.shot[-1]:
         lines.append(Line(f"  {result.shot[-1] + 1} shots, each in a world of its own"))
     if len(lost := np.flatnonzero(result.camera_lost)):
-        lines.append(Line(f"  the camera was lost in {_spells(result, lost)}", "yellow"))
+        lines.append(Line(f"  the camera was lost in {_intervals(result, lost)}", "yellow"))
     if left_out := result.meta.get("left_out"):
         people = counted(left_out, "person", "people")
         lines.append(Line(f"  the crowd passed the limit: up to {people} left out", "yellow"))
@@ -50,29 +50,29 @@ def _people(result: Result) -> list[Line]:
         frames = result.frame[rows[person]]
         times = result.time[frames] - result.time[0]
         stature = result.body.stature(result.shape[rows[person][0]])
-        touching = (result.part_contact[rows[person]] > 0.5).any(1).mean()
+        touching = (result.part_contact[rows[person]] > CONTACT_THRESHOLD).any(1).mean()
         about = f"{times[0]:.1f} to {times[-1]:.1f} s, {stature:.2f} m tall, in contact {touching:.0%} of the time"
         lines.append(Line(f"  person {person}: {about}"))
         if len(missing := _missing(frames)):
-            lines.append(Line(f"    has gaps in {_spells(result, missing)}", "yellow"))
+            lines.append(Line(f"    has gaps in {_intervals(result, missing)}", "yellow"))
     if others := longest[LISTED_PEOPLE:]:
         with_gaps = sum(len(_missing(result.frame[rows[person]])) > 0 for person in others)
         lines.append(Line(f"  and {len(others)} more" + (f", {with_gaps} of them with gaps" if with_gaps else "")))
     return lines
 
 
-def _missing(frames: Array) -> Array:
+def _missing(frames: Integer[np.ndarray, " frames"]) -> Integer[np.ndarray, " missing"]:
     return np.setdiff1d(np.arange(frames[0], frames[-1]), frames)
 
 
-def _spells(result: Result, frames: Array) -> str:
+def _intervals(result: Result, frames: Integer[np.ndarray, " frames"]) -> str:
     """How many frames these are, and when their longest runs are."""
-    spells = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
-    longest = sorted(spells, key=len, reverse=True)[:LISTED_SPELLS]
+    intervals = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    longest = sorted(intervals, key=len, reverse=True)[:LISTED_INTERVALS]
     texts = []
-    for spell in sorted(longest, key=lambda spell: spell[0]):
-        ends = result.time[spell[[0, -1]]] - result.time[0]
+    for interval in sorted(longest, key=lambda interval: interval[0]):
+        ends = result.time[interval[[0, -1]]] - result.time[0]
         texts.append(" to ".join(dict.fromkeys(f"{end:.1f}" for end in ends)) + " s")
-    if len(spells) > len(longest):
-        texts.append(f"and {len(spells) - len(longest)} more")
+    if len(intervals) > len(longest):
+        texts.append(f"and {len(intervals) - len(longest)} more")
     return f"{counted(len(frames), 'frame', 'frames')}: {', '.join(texts)}"

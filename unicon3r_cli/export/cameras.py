@@ -14,14 +14,16 @@ from unicon3r_cli.result import Result
 
 R_ZUP_WORLD = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MOST_POINTS = 100_000
+"""Of the scene's, in a COLMAP folder."""
+JPEG_QUALITY = 95
 PICTURES = "images"
 COLMAP_FILES = ("sparse/cameras.txt", "sparse/images.txt", "sparse/points3D.txt")
 NERFSTUDIO_FILES = ("transforms.json", "points.ply")
 
 
 def write_tum(result: Result, path: Path) -> None:
-    T = result.T_world_cam
-    rows = np.c_[result.time, T[:, :3, 3], Rotation.from_matrix(T[:, :3, :3]).as_quat()]
+    T_world_cam = result.T_world_cam
+    rows = np.c_[result.time, T_world_cam[:, :3, 3], Rotation.from_matrix(T_world_cam[:, :3, :3]).as_quat()]
     np.savetxt(path, rows, "%.7f", header="timestamp tx ty tz qx qy qz qw")
 
 
@@ -34,16 +36,19 @@ def _images(result: Result, folder: Path, source: Path | None) -> list[str]:
     names = [picture_name(frame) for frame in range(len(result.time))]
     (folder / PICTURES).mkdir()
     for name, rgb in zip(names, source_frames(result, source) if source else ()):
-        Image.fromarray(rgb).save(folder / PICTURES / name, quality=95)
+        Image.fromarray(rgb).save(folder / PICTURES / name, quality=JPEG_QUALITY)
     return names
 
 
 def write_colmap(result: Result, folder: Path, source: Path | None) -> None:
-    (sparse := folder / "sparse").mkdir()
+    sparse = folder / "sparse"
+    sparse.mkdir()
     lenses, lens_of = np.unique(result.intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]], axis=0, return_inverse=True)
-    size, T = np.tile(result.image_size, (len(lenses), 1)), invert(result.T_world_cam)
+    size = np.tile(result.image_size, (len(lenses), 1))
+    T_cam_world = invert(result.T_world_cam)
     np.savetxt(sparse / "cameras.txt", np.c_[1 : len(lenses) + 1, size, lenses], "%d PINHOLE %d %d" + " %.6f" * 4)
-    poses = np.c_[Rotation.from_matrix(T[:, :3, :3]).as_quat(scalar_first=True), T[:, :3, 3]].tolist()
+    wxyz = Rotation.from_matrix(T_cam_world[:, :3, :3]).as_quat(scalar_first=True)
+    poses = np.c_[wxyz, T_cam_world[:, :3, 3]].tolist()
     rows = zip(poses, lens_of.ravel() + 1, _images(result, folder, source))
     lines = (f"{n} {' '.join(map(str, pose))} {lens} {name}\n\n" for n, (pose, lens, name) in enumerate(rows, 1))
     (sparse / "images.txt").write_text("".join(lines), newline="\n")
@@ -53,9 +58,10 @@ def write_colmap(result: Result, folder: Path, source: Path | None) -> None:
 
 def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
     """Z up, with OpenGL's camera axes."""
-    poses = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1]
-    names, (width, height) = _images(result, folder, source), result.image_size.tolist()
-    frames = [{"file_path": f"{PICTURES}/{name}", "transform_matrix": T} for name, T in zip(names, poses.tolist())]
+    T_zup_gl = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1]
+    names = _images(result, folder, source)
+    width, height = result.image_size.tolist()
+    frames = [{"file_path": f"{PICTURES}/{name}", "transform_matrix": T} for name, T in zip(names, T_zup_gl.tolist())]
     lens = {"camera_model": "OPENCV", "cx": width / 2, "cy": height / 2, "w": width, "h": height}
     # A focal length for the whole file would override the frames' own.
     for owner, K in zip(frames if np.ptp(result.intrinsics[:, 0, 0]) else [lens], result.intrinsics):

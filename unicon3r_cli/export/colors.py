@@ -1,8 +1,10 @@
 """The colours of people and contact, the same in every format."""
 
 import numpy as np
+from jaxtyping import Integer, UInt8
 
-from unicon3r_cli.core.geometry import Array
+Color = Integer[np.ndarray, "3"]
+"""sRGB, from 0 to 255."""
 
 CONTACT = np.array([255, 40, 30])
 CAMERA = np.array([255, 190, 40])
@@ -19,11 +21,11 @@ _PEOPLE = np.array(
 )
 
 
-def person_color(person: int) -> Array:
+def person_color(person: int) -> Color:
     return _PEOPLE[person % len(_PEOPLE)]
 
 
-def vertex_colors(person: int, contact: Array) -> Array:
-    """(V, 3) uint8: the person's colour, turning red with contact."""
+def vertex_colors(person: int, contact: UInt8[np.ndarray, " vertices"]) -> UInt8[np.ndarray, "vertices 3"]:
+    """The person's colour, turning red with contact."""
     base = person_color(person)
     return (base + contact[:, None] / 255 * (CONTACT - base)).astype(np.uint8)

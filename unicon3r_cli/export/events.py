@@ -1,4 +1,4 @@
-"""CSV: each spell of contact."""
+"""CSV: each interval of contact."""
 
 import csv
 from pathlib import Path
@@ -6,20 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from unicon3r_cli.result import Result
+from unicon3r_cli.result import CONTACT_THRESHOLD, Result
+
+DECIMALS = 4
 
 
 def write_events(result: Result, path: Path) -> None:
     events: list[tuple[Any, ...]] = []
     for person in result.people:
         rows = np.flatnonzero(result.person == person)
-        places, frames = result.contact_places(rows), result.frame[rows]
+        places = result.contact_places(rows)
+        frames = result.frame[rows]
         for part, name in enumerate(result.body.part_names):
-            on = np.flatnonzero(result.part_contact[rows, part] > 0.5)
-            for spell in np.split(on, np.flatnonzero(np.diff(frames[on]) > 1) + 1) if len(on) else ():
-                numbers = *result.time[frames[spell[[0, -1]]]], *np.median(places[spell, part], 0)
-                events.append((person, str(name), *(round(float(x), 4) for x in numbers)))
+            touching = np.flatnonzero(result.part_contact[rows, part] > CONTACT_THRESHOLD)
+            for interval in (
+                np.split(touching, np.flatnonzero(np.diff(frames[touching]) > 1) + 1) if len(touching) else ()
+            ):
+                numbers = *result.time[frames[interval[[0, -1]]]], *np.median(places[interval, part], 0)
+                events.append((person, str(name), *(round(float(x), DECIMALS) for x in numbers)))
+    events.sort(key=lambda event: event[2])
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows(
-            [("person", "part", "start", "end", "x", "y", "z"), *sorted(events, key=lambda e: e[2])]
-        )
+        csv.writer(file).writerows([("person", "part", "start", "end", "x", "y", "z"), *events])

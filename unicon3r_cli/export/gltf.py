@@ -7,17 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Integer, Num
 
-from unicon3r_cli.core.geometry import Array
+from unicon3r_cli.export.colors import Color
 
-VERTICES, INDICES = 34962, 34963
-LINE_STRIP, TRIANGLES = 3, 4
+VERTICES = 34962
+INDICES = 34963
+LINE_STRIP = 3
+TRIANGLES = 4
 COMPONENT_TYPES = {"uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
 TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
-UNLIT, POINTER = "KHR_materials_unlit", "KHR_animation_pointer"
+UNLIT = "KHR_materials_unlit"
+POINTER = "KHR_animation_pointer"
+ROUGHNESS = 0.7
+HEADER_BYTES = 28
+"""The file's header, and those of its two chunks."""
 
 
-def linear(srgb: Array) -> Array:
+def linear(srgb: Num[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
     """glTF's colours are linear, in [0, 1]."""
     x = srgb / 255
     return np.where(x < 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4)
@@ -39,7 +46,7 @@ class Gltf:
             self.lists["nodes"][parent].setdefault("children", []).append(index)
         return index
 
-    def accessor(self, array: Array, target: int | None = None, **fields: Any) -> int:
+    def accessor(self, array: Num[np.ndarray, "count ..."], target: int | None = None, **fields: Any) -> int:
         array = array.reshape(len(array), -1).astype(np.float32 if array.dtype.kind == "f" else array.dtype)
         self.binary += bytes(-len(self.binary) % 4)
         place = {"byteOffset": len(self.binary), "byteLength": array.nbytes} | ({"target": target} if target else {})
@@ -55,18 +62,23 @@ class Gltf:
             **fields,
         )
 
-    def material(self, name: str, srgb: Array, lit: bool) -> int:
+    def material(self, name: str, srgb: Color, lit: bool) -> int:
         surface = {
             "baseColorFactor": [*linear(srgb).clip(0, 1).tolist(), 1],
             "metallicFactor": 0,
-            "roughnessFactor": 0.7,
+            "roughnessFactor": ROUGHNESS,
         }
         unlit = {} if lit else {"extensions": {UNLIT: {}}, "doubleSided": True}
         self.extensions |= set() if lit else {UNLIT}
         return self.add("materials", name=name, pbrMetallicRoughness=surface, **unlit)
 
     def mesh(
-        self, name: str, material: int, faces: Array | None = None, mode: int = TRIANGLES, **attributes: Array
+        self,
+        name: str,
+        material: int,
+        faces: Integer[np.ndarray, "faces 3"] | None = None,
+        mode: int = TRIANGLES,
+        **attributes: Num[np.ndarray, "vertices _"],
     ) -> int:
         accessors = {
             key: self.accessor(array, VERTICES, **({"normalized": True} if key == "COLOR_0" else {}))
@@ -77,19 +89,23 @@ class Gltf:
             "meshes", name=name, primitives=[{"attributes": accessors, "material": material, "mode": mode} | indices]
         )
 
-    def animate(self, node: int, path: str, times: int, values: Array, interpolation: str = "LINEAR") -> None:
+    def animate(
+        self, node: int, path: str, times: int, values: Float[np.ndarray, "keys _"], interpolation: str = "LINEAR"
+    ) -> None:
         """Key a node's translation, rotation (xyzw) or scale at the times of an accessor."""
         if path == "rotation":  # q and -q are one rotation, but some readers interpolate the long way between them
             flips = np.r_[1, np.where((values[1:] * values[:-1]).sum(1) < 0, -1, 1)]
             values = values * np.cumprod(flips)[:, None]
         self._channel({"node": node, "path": path}, times, values, interpolation)
 
-    def animate_property(self, pointer: str, times: int, values: Array) -> None:
+    def animate_property(self, pointer: str, times: int, values: Float[np.ndarray, " keys"]) -> None:
         """Key anything else, by its JSON pointer. Readers without this extension leave it as it is."""
         self.extensions.add(POINTER)
         self._channel({"path": "pointer", "extensions": {POINTER: {"pointer": pointer}}}, times, values, "LINEAR")
 
-    def _channel(self, target: dict[str, Any], times: int, values: Array, interpolation: str) -> None:
+    def _channel(
+        self, target: dict[str, Any], times: int, values: Float[np.ndarray, "keys ..."], interpolation: str
+    ) -> None:
         sampler = self.add("samplers", input=times, output=self.accessor(values), interpolation=interpolation)
         self.add("channels", sampler=sampler, target=target)
 
@@ -109,7 +125,7 @@ class Gltf:
         text += b" " * (-len(text) % 4)
         self.binary += bytes(-len(self.binary) % 4)
         with path.open("wb") as file:
-            file.write(struct.pack("<4sII", b"glTF", 2, 28 + len(text) + len(self.binary)))
+            file.write(struct.pack("<4sII", b"glTF", 2, HEADER_BYTES + len(text) + len(self.binary)))
             for kind, chunk in ((b"JSON", text), (b"BIN\0", self.binary)):
                 file.write(struct.pack("<I4s", len(chunk), kind))
                 file.write(chunk)

@@ -5,12 +5,14 @@ import json
 from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.result import Result
 
+DECIMALS = 5
+
 
 def json_line(result: Result, number: int) -> str:
     """Of a one-frame result."""
 
     def rounded(values: Array) -> list[float]:
-        return values.astype(float).round(5).tolist()
+        return values.astype(float).round(DECIMALS).tolist()
 
     people = [
         {"person": person}

@@ -6,18 +6,35 @@ from logging import getLogger
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from unicon3r_cli.body.model import STATURE
+from unicon3r_cli.body.model import STATURE, Body, Shape
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
-from unicon3r_cli.core.geometry import Array, to_axis_angle, to_matrix, unit
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
 from unicon3r_cli.export.cameras import R_ZUP_WORLD
 from unicon3r_cli.export.tracks import frame_rate, resampled
 from unicon3r_cli.result import Result, chunks
 
 log = getLogger(__name__)
-MEAN_PELVIS, MEAN_PELVIS_HEIGHT = np.array([0.003, -0.351, 0.012]), 0.95
-"""Of the neutral SMPL-X at zero betas: where its pelvis rests, and how far above its soles."""
+MEAN_PELVIS = np.array([0.003, -0.351, 0.012])
+"""Where the pelvis of the neutral SMPL-X rests at zero betas, in metres."""
+MEAN_PELVIS_HEIGHT = 0.95
+"""How far that is above its soles."""
+AMASS_RATES = (30, 60)
+"""Blender's add-on plays only these at their true speed."""
+AMASS_BETAS = 16
+AMASS_POSE_PARTS = {
+    "root_orient": slice(0, 3),
+    "pose_body": slice(3, 66),
+    "pose_jaw": slice(66, 69),
+    "pose_eye": slice(69, 75),
+    "pose_hand": slice(75, 165),
+}
+CENTIMETRES = 100
+"""In a metre."""
+END_SITE_LENGTH = 2
+"""Centimetres that a BVH chain runs on past its last joint."""
 MIDDLE_MARKERS = {"Hip": ("pelvis", (0, 0, 0)), "Neck": ("neck", (0, 0, 0)), "Nose": ("head", (0, 0.01, 0.115))}
 SIDE_MARKERS = {
     **{name: (name.lower(), (0, 0, 0)) for name in ("Shoulder", "Elbow", "Wrist", "Hip", "Knee", "Ankle")},
@@ -29,38 +46,33 @@ SIDE_MARKERS = {
 
 
 def write_amass(result: Result, path: Path) -> None:
-    # Blender's add-on plays only 30 and 60 at their true speed.
-    rate = 60 if frame_rate(result) > 45 else 30
-    track, shape, betas = resampled(result, rate), result.shape[0], np.zeros(16)
-    pelvis, rest = track.pelvis, result.body.rest_joints(shape)[0]
-    if own := result.body.name == "smplx":
+    source_rate = frame_rate(result)
+    rate = min(AMASS_RATES, key=lambda rate: abs(rate - source_rate))
+    track = resampled(result, rate)
+    shape = result.shape[0]
+    betas = np.zeros(AMASS_BETAS)
+    pelvis = track.pelvis
+    rest = result.body.rest_joints(shape)[0]
+    fitted = result.body.name == "smplx"
+    if fitted:
         betas[:10] = shape[:10]
     else:
         log.info("Person %d gets SMPL-X's mean shape; give --body to fit the betas", result.person[0])
         # Longer legs take longer strides, so scaling the whole path keeps the feet planted and on the floor.
-        pelvis, rest = (
-            pelvis * MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min()),
-            MEAN_PELVIS,
-        )
+        pelvis = pelvis * MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min())
+        rest = MEAN_PELVIS
     poses = track.pose.reshape(len(pelvis), -1).astype(np.float32)
     poses[:, :3] = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
     poses = track.over_clip(poses)
-    parts = {
-        "root_orient": (0, 3),
-        "pose_body": (3, 66),
-        "pose_jaw": (66, 69),
-        "pose_eye": (69, 75),
-        "pose_hand": (75, 165),
-    }
     feet = [result.part_names.tolist().index(f"{side}_foot") for side in SIDES]
-    arrays = {name: poses[:, slice(*span)] for name, span in parts.items()} | {
+    arrays = {name: poses[:, span] for name, span in AMASS_POSE_PARTS.items()} | {
         "poses": poses,
         "trans": track.over_clip((pelvis @ R_ZUP_WORLD.T - rest).astype(np.float32)),
         "betas": betas,
         "foot_contact": track.over_clip(track.part_contact[:, feet].astype(np.float32)),
         "present": track.over_clip(track.present),
     }
-    words = {"gender": "neutral", "surface_model_type": "smplx", "shape_source": "fitted" if own else "mean"}
+    words = {"gender": "neutral", "surface_model_type": "smplx", "shape_source": "fitted" if fitted else "mean"}
     with path.open("wb") as file:
         np.savez_compressed(  # somebody who is away takes next to no room
             file,
@@ -70,12 +82,14 @@ def write_amass(result: Result, path: Path) -> None:
         )
 
 
-def write_bvh(result: Result, path: Path) -> None:
-    """Y up, in centimetres."""
-    rate, rest, lines, order = frame_rate(result), 100 * result.body.rest_joints(result.shape[0]), ["HIERARCHY"], []
+def _bvh_hierarchy(rest: Float[np.ndarray, "55 3"]) -> tuple[list[str], list[int]]:
+    """Its lines, and the order that it lists the joints in."""
+    lines = ["HIERARCHY"]
+    order = []
 
     def describe(joint: int, indent: str) -> None:
-        offset, children = (rest[joint] - rest[PARENTS[joint]]) * (joint > 0), np.flatnonzero(joint == PARENTS)
+        offset = (rest[joint] - rest[PARENTS[joint]]) * (joint > 0)
+        children = np.flatnonzero(joint == PARENTS)
         channels = "3" if joint else "6 Xposition Yposition Zposition"
         lines.extend(indent + line for line in (f"{'JOINT' if joint else 'ROOT'} {JOINT_NAMES[joint]}", "{"))
         lines.append(f"{indent}\tOFFSET {_table(offset[None], ' ').strip()}")
@@ -84,18 +98,25 @@ def write_bvh(result: Result, path: Path) -> None:
         for child in children:
             describe(int(child), indent + "\t")
         if not len(children):
-            tip = _table(2 * unit(offset)[None], " ").strip()
+            tip = _table(END_SITE_LENGTH * unit(offset)[None], " ").strip()
             lines.extend(f"{indent}\t{line}" for line in ("End Site", "{", f"\tOFFSET {tip}", "}"))
         lines.append(indent + "}")
 
     describe(0, "")
+    return lines, order
+
+
+def write_bvh(result: Result, path: Path) -> None:
+    """Y up, in centimetres."""
+    lines, order = _bvh_hierarchy(CENTIMETRES * result.body.rest_joints(result.shape[0]))
+    rate = frame_rate(result)
     track = resampled(result, rate)
     angles = track.pose
     for joint in order:  # one at a time and in place, to spare memory
         angles[:, joint] = np.degrees(_continuous(Rotation.from_rotvec(angles[:, joint]).as_euler("ZXY")))
 
     def rows(some: slice) -> str:
-        return _table(np.c_[100 * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
+        return _table(np.c_[CENTIMETRES * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
 
     before, after = track.margins
     lines += ["MOTION", f"Frames: {before + len(angles) + after}", f"Frame Time: {1 / rate:.8f}", ""]
@@ -107,22 +128,32 @@ def write_bvh(result: Result, path: Path) -> None:
         file.writelines(repeat(rows(slice(-1, None)), after))
 
 
-def _continuous(angles: Array) -> Array:
+def _continuous(angles: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frames 3"]:
     """Of the two sets of Euler angles for each rotation, the one nearer the last frame's, since readers interpolate."""
     twins = angles * [1, -1, 1] + np.pi
     kept, changed = (np.cos(x[1:] - angles[:-1]).sum(-1, keepdims=True) for x in (angles, twins))
     return np.unwrap(np.r_[angles[:1], np.where(np.cumsum(changed > kept, 0) % 2, twins[1:], angles[1:])], axis=0)
 
 
-def write_trc(result: Result, path: Path) -> None:
-    """Y up, in metres, from the person's first frame to their last. Frames in which they are away are NaN."""
-    rate, body, shape = frame_rate(result), result.body, result.shape[0]
-    track, rest, size = resampled(result, rate), body.rest_joints(shape), body.stature(shape) / STATURE
+def _markers(body: Body, shape: Shape) -> tuple[list[str], list[int], Float[np.ndarray, "markers 4"]]:
+    """Each one's name, its joint, and its homogeneous position in the rest pose."""
+    size = body.stature(shape) / STATURE
     markers = {name: (joint, size * np.array(offset)) for name, (joint, offset) in MIDDLE_MARKERS.items()}
     for (side, sign), (name, (joint, offset)) in product(zip(SIDES, (1, -1)), SIDE_MARKERS.items()):
         markers[side[0].upper() + name] = f"{side}_{joint}", size * np.multiply(offset, [sign, 1, 1])
     joints = [JOINT_NAMES.index(joint) for joint, _ in markers.values()]
-    places = np.c_[rest[joints] + [offset for _, offset in markers.values()], np.ones(len(joints))]
+    positions = body.rest_joints(shape)[joints] + [offset for _, offset in markers.values()]
+    return list(markers), joints, np.c_[positions, np.ones(len(joints))]
+
+
+def write_trc(result: Result, path: Path) -> None:
+    """Y up, in metres, from the person's first frame to their last. Frames in which they are away are NaN."""
+    rate = frame_rate(result)
+    track = resampled(result, rate)
+    body = result.body
+    shape = result.shape[0]
+    rest_pelvis = body.rest_joints(shape)[0]
+    names, joints, markers = _markers(body, shape)
     frames = np.arange(track.present.argmax(), len(track.present) - track.present[::-1].argmax())
     skipped = track.margins[0]
     counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", skipped + frames[0] + 1, len(frames)
@@ -130,19 +161,20 @@ def write_trc(result: Result, path: Path) -> None:
         "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
         "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames",
         "\t".join(map(str, counts)),
-        "Frame#\tTime\t" + "".join(f"{name}\t\t\t" for name in markers),
+        "Frame#\tTime\t" + "".join(f"{name}\t\t\t" for name in names),
         "\t\t" + "".join(f"X{n}\tY{n}\tZ{n}\t" for n in range(1, len(joints) + 1)),
     ]
     with path.open("w", newline="\n") as file:
         file.write("\n".join([*header, ""]))
         for some in (frames[some] for some in chunks(len(frames))):
-            bones = body.bones(track.pose[some], track.pelvis[some] - rest[0], shape)[:, :, joints]
-            points = np.where(track.present[some, None, None], np.einsum("tcmk,mk->tmc", bones, places), np.nan)
+            bones = body.bones(track.pose[some], track.pelvis[some] - rest_pelvis, shape)[:, :, joints]
+            points = np.where(track.present[some, None, None], np.einsum("tcmk,mk->tmc", bones, markers), np.nan)
             ticks = skipped + some
             rows = _table(np.c_[ticks / rate, points.reshape(len(some), -1)], "\t").replace("nan", "NaN").splitlines()
             file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(ticks, rows))
 
 
-def _table(values: Array, separator: str) -> str:
-    np.savetxt(text := io.StringIO(), values, "%.5f", separator)
+def _table(values: Float[np.ndarray, "rows columns"], separator: str) -> str:
+    text = io.StringIO()
+    np.savetxt(text, values, "%.5f", separator)
     return text.getvalue()

@@ -7,18 +7,22 @@ import cv2
 import numpy as np
 
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
-from unicon3r_cli.core.geometry import Array, resize_intrinsics
+from unicon3r_cli.core.geometry import resize_intrinsics
 from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
 from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
+from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.media.video import is_pipe
 from unicon3r_cli.result import Result
 
-HEIGHT, SIDE_WIDTH = 540, 720
+HEIGHT = 540
+SIDE_WIDTH = 720
+"""Of the side view, in pixels."""
+BODY_OPACITY = 0.85
 
 
-def source_frames(result: Result, source: Path | None) -> Iterator[Array]:
+def source_frames(result: Result, source: Path | None) -> Iterator[Picture]:
     """The input's RGB picture for each of the result's frames."""
     if source is None or is_pipe(source):
         raise UsageError("this format is drawn over the input, so it needs `source`, as a file")
@@ -31,21 +35,24 @@ def source_frames(result: Result, source: Path | None) -> Iterator[Array]:
         yield frame.rgb
 
 
-def overlay(result: Result, frame: int, rgb: Array) -> Array:
+def overlay(result: Result, frame: int, rgb: Picture) -> Picture:
     width = 2 * round(HEIGHT * result.image_size[0] / result.image_size[1] / 2)
-    photo, K = resize(rgb, width, HEIGHT), resize_intrinsics(result.intrinsics[frame], width, HEIGHT)
-    draw_people(bodies := photo.copy(), result, frame, Viewpoint(K, result.T_world_cam[frame]))
-    return cv2.addWeighted(bodies, 0.85, photo, 0.15, 0)
+    photo = resize(rgb, width, HEIGHT)
+    K = resize_intrinsics(result.intrinsics[frame], width, HEIGHT)
+    bodies = photo.copy()
+    draw_people(bodies, result, frame, Viewpoint(K, result.T_world_cam[frame]))
+    return cv2.addWeighted(bodies, BODY_OPACITY, photo, 1 - BODY_OPACITY, 0)
 
 
-def pictures(result: Result, source: Path | None) -> Iterator[Array]:
+def pictures(result: Result, source: Path | None) -> Iterator[Picture]:
     frames = source_frames(result, source)
     for shot in result.shots():
         side = side_view(shot, SIDE_WIDTH, HEIGHT)
         scene = draw_scene(shot, side)
         for frame, rgb in zip(range(len(shot.time)), frames):
             draw_camera_step(scene, shot, frame, side)
-            draw_people(world := scene.copy(), shot, frame, side)
+            world = scene.copy()
+            draw_people(world, shot, frame, side)
             draw_camera(world, shot, frame, side)
             yield np.hstack([overlay(shot, frame, rgb), world])
 
