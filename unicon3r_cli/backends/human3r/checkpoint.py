@@ -13,6 +13,7 @@ from unicon3r_cli.core.layers import Weights
 
 PARTS = 7
 """Conversion to bfloat16 takes a checkpoint in this many parts, so that it is never all in memory twice."""
+LISTED_FAULTS = 5
 _CLASSES = (
     *("omegaconf.dictconfig.DictConfig", "omegaconf.listconfig.ListConfig"),
     *(f"omegaconf.nodes.{kind}Node" for kind in ("Any", "String", "Integer", "Float", "Boolean")),
@@ -66,5 +67,5 @@ def check_shapes(path: Path, tensors: dict[str, Tensor], shapes: dict[str, tuple
         if name not in tensors or tensors[name].shape != shape
     ]
     if faults:
-        more = f"; and {len(faults) - 5} more" if len(faults) > 5 else ""
-        raise Unicon3rError(f"{path} does not suit the model: {'; '.join(faults[:5])}{more}")
+        more = f"; and {len(faults) - LISTED_FAULTS} more" if len(faults) > LISTED_FAULTS else ""
+        raise Unicon3rError(f"{path} does not suit the model: {'; '.join(faults[:LISTED_FAULTS])}{more}")

@@ -5,10 +5,19 @@ from dataclasses import dataclass, fields
 
 from unicon3r_cli.core.dinov2 import PATCH, TRAINED_GRID
 
-HEAD, HUMAN = "downstream_head.", "backbone.encoder."
+HEAD = "downstream_head."
+HUMAN = "backbone.encoder."
+"""How the names of the heads' tensors, and of the human encoder's, begin."""
 BACKBONES = {"dinov2_vits14": (384, 12), "dinov2_vitb14": (768, 12), "dinov2_vitl14": (1024, 24)}
 """Width and depth."""
-SCENE_PATCH, JOINTS = 16, 53
+SCENE_PATCH = 16
+"""The side of a scene token's patch, in pixels."""
+JOINTS = 53
+"""SMPL-X's, without the eyes."""
+BETAS = 10
+EXPRESSIONS = 10
+MEMORY_DEPTH = 2
+"""Blocks that read the pose memory, and as many that write it."""
 _ONLY = {"head_type": "'dpt'", "state_pe": "'2d'", "patch_size": "16", "mlp_ratio": "4", "conf_mode": "('exp', 1, inf)"}
 _ONLY |= dict.fromkeys(("depth_mode", "pose_mode"), "('exp', -inf, inf)")
 
@@ -55,71 +64,109 @@ class Config:
         return float(self.pos_embed[4:]) if self.pos_embed.startswith("RoPE") else 0.0
 
 
+class _Shapes(dict[str, tuple[int, ...]]):
+    """Tensors' shapes by name."""
+
+    def layer(self, name: str, *shape: int) -> None:
+        self[f"{name}.weight"] = shape
+        self[f"{name}.bias"] = shape[:1]
+
+    def two_layers(self, first: str, second: str, inputs: int, hidden: int, outputs: int) -> None:
+        self.layer(first, hidden, inputs)
+        self.layer(second, outputs, hidden)
+
+    def block(self, at: str, width: int, norms: tuple[str, ...] = ("1", "2"), cross: tuple[str, ...] = ()) -> None:
+        for norm in norms:
+            self.layer(f"{at}.norm{norm}", width)
+        for name in ("attn.proj", *(f"cross_attn.proj{part}" for part in cross)):
+            self.layer(f"{at}.{name}", width, width)
+        self.layer(f"{at}.attn.qkv", 3 * width, width)
+        self.two_layers(f"{at}.mlp.fc1", f"{at}.mlp.fc2", width, 4 * width, width)
+
+
 def needed_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    e, c, (d, depth) = config.enc_embed_dim, config.dec_embed_dim, BACKBONES[config.backbone]
-    shapes: dict[str, tuple[int, ...]] = {
-        "pose_token": (1, 1, c),
-        "register_tokens.weight": (config.state_size, e),
-        "pose_retriever.masked_token": (1, 1, c),
-        "pose_retriever.mem": (1, config.local_mem_size, 2 * c),
-        f"{HUMAN}cls_token": (1, 1, d),
-        f"{HUMAN}pos_embed": (1, 1 + TRAINED_GRID**2, d),
+    return _learned_inputs(config) | _transformer_shapes(config) | _head_shapes(config) | _pointmap_shapes(config)
+
+
+def _learned_inputs(config: Config) -> dict[str, tuple[int, ...]]:
+    """The tensors that are no layer's: tokens, positions and the mean body."""
+    token = config.dec_embed_dim
+    return {
+        "pose_token": (1, 1, token),
+        "register_tokens.weight": (config.state_size, config.enc_embed_dim),
+        "pose_retriever.masked_token": (1, 1, token),
+        "pose_retriever.mem": (1, config.local_mem_size, 2 * token),
+        f"{HUMAN}cls_token": (1, 1, config.prior_width),
+        f"{HUMAN}pos_embed": (1, 1 + TRAINED_GRID**2, config.prior_width),
         f"{HEAD}init_body_pose": (1, 6 * JOINTS),
-        f"{HEAD}init_betas": (1, 10),
-        f"{HEAD}init_expression": (1, 10),
+        f"{HEAD}init_betas": (1, BETAS),
+        f"{HEAD}init_expression": (1, EXPRESSIONS),
     }
 
-    def layer(name: str, *shape: int) -> None:
-        shapes.update({f"{name}.weight": shape, f"{name}.bias": shape[:1]})
 
-    def two_layers(first: str, second: str, inputs: int, hidden: int, outputs: int) -> None:
-        layer(first, hidden, inputs)
-        layer(second, outputs, hidden)
-
-    def block(at: str, width: int, norms: tuple[str, ...] = ("1", "2"), cross: tuple[str, ...] = ()) -> None:
-        for norm in norms:
-            layer(f"{at}.norm{norm}", width)
-        for name in ("attn.proj", *(f"cross_attn.proj{part}" for part in cross)):
-            layer(f"{at}.{name}", width, width)
-        layer(f"{at}.attn.qkv", 3 * width, width)
-        two_layers(f"{at}.mlp.fc1", f"{at}.mlp.fc2", width, 4 * width, width)
-
-    layer("patch_embed.proj", e, 3, SCENE_PATCH, SCENE_PATCH)
-    layer(f"{HUMAN}patch_embed.proj", d, 3, PATCH, PATCH)
-    for name, width in {"enc_norm": e, f"{HUMAN}norm": d, "dec_norm": c, "dec_norm_state": c}.items():
-        layer(name, width)
+def _transformer_shapes(config: Config) -> _Shapes:
+    """The two encoders, the two decoders and the pose memory."""
+    scene = config.enc_embed_dim
+    token = config.dec_embed_dim
+    prior, prior_depth = BACKBONES[config.backbone]
+    shapes = _Shapes()
+    shapes.layer("patch_embed.proj", scene, 3, SCENE_PATCH, SCENE_PATCH)
+    shapes.layer(f"{HUMAN}patch_embed.proj", prior, 3, PATCH, PATCH)
+    for name, width in {"enc_norm": scene, f"{HUMAN}norm": prior, "dec_norm": token, "dec_norm_state": token}.items():
+        shapes.layer(name, width)
     for name in ("decoder_embed", "decoder_embed_state", "pose_retriever.proj_q"):
-        layer(name, c, e)
+        shapes.layer(name, token, scene)
     for index in range(config.enc_depth):
-        block(f"enc_blocks.{index}", e)
-    for index in range(depth):
-        block(f"{HUMAN}blocks.{index}", d)
-        shapes |= {f"{HUMAN}blocks.{index}.ls{n}.gamma": (d,) for n in (1, 2)}
-    decoders = {"dec_blocks": (config.dec_depth, c), "dec_blocks_state": (config.dec_depth, c)}
-    for name, (count, width) in (decoders | {"pose_retriever.read_blocks": (2, 2 * c)}).items():
-        for index in range(count):
-            block(f"{name}.{index}", width, ("1", "2", "3", "_y"), ("q", "k", "v", ""))
-    for index in range(2):
-        block(f"pose_retriever.write_blocks.{index}", 2 * c, ("1", "3", "_y"), ("v", ""))
+        shapes.block(f"enc_blocks.{index}", scene)
+    for index in range(prior_depth):
+        shapes.block(f"{HUMAN}blocks.{index}", prior)
+        shapes |= {f"{HUMAN}blocks.{index}.ls{n}.gamma": (prior,) for n in (1, 2)}
+    for name, depth, width in [
+        ("dec_blocks", config.dec_depth, token),
+        ("dec_blocks_state", config.dec_depth, token),
+        ("pose_retriever.read_blocks", MEMORY_DEPTH, 2 * token),
+    ]:
+        for index in range(depth):
+            shapes.block(f"{name}.{index}", width, ("1", "2", "3", "_y"), ("q", "k", "v", ""))
+    for index in range(MEMORY_DEPTH):
+        shapes.block(f"pose_retriever.write_blocks.{index}", 2 * token, ("1", "3", "_y"), ("v", ""))
+    return shapes
 
-    two_layers(f"{HEAD}pose_head.mlp.fc1", f"{HEAD}pose_head.mlp.fc2", c, 4 * c, 7)
-    heads = {"mlp_classif": (d, d, 1), "mlp_offset": (d, d, 2), "mlp_fuse.mlp.layers": (d + e, 4 * (d + e), c)}
-    heads |= {"mlp_msk.mlp.layers": (d, d, PATCH**2)} if config.msk_head else {}
-    for name, outputs in {"cam": 3, "pose": 6 * JOINTS, "shape": 10, "expression": 10}.items():
-        width = c if name == "cam" else c + d
+
+def _head_shapes(config: Config) -> _Shapes:
+    """Those for the camera and the people."""
+    token = config.dec_embed_dim
+    prior = config.prior_width
+    fused = prior + config.enc_embed_dim
+    shapes = _Shapes()
+    shapes.two_layers(f"{HEAD}pose_head.mlp.fc1", f"{HEAD}pose_head.mlp.fc2", token, 4 * token, 7)
+    heads = {
+        "mlp_classif": (prior, prior, 1),
+        "mlp_offset": (prior, prior, 2),
+        "mlp_fuse.mlp.layers": (fused, 4 * fused, token),
+    }
+    if config.msk_head:
+        heads["mlp_msk.mlp.layers"] = prior, prior, PATCH**2
+    for name, outputs in {"cam": 3, "pose": 6 * JOINTS, "shape": BETAS, "expression": EXPRESSIONS}.items():
+        width = token if name == "cam" else token + prior
         heads[f"dec{name}.mlp.layers"] = width, 4 * width, outputs
     for name, sizes in heads.items():
-        two_layers(f"{HEAD}{name}.0", f"{HEAD}{name}.2", *sizes)
+        shapes.two_layers(f"{HEAD}{name}.0", f"{HEAD}{name}.2", *sizes)
+    return shapes
 
+
+def _pointmap_shapes(config: Config) -> _Shapes:
     dpt = f"{HEAD}dpt_self"
+    shapes = _Shapes()
     for index, (width, kernel) in enumerate([(96, 4), (192, 2), (384, 0), (768, 3)]):
-        layer(f"{dpt}.act_postprocess.{index}.0", width, c if index else e, 1, 1)
+        inputs = config.dec_embed_dim if index else config.enc_embed_dim
+        shapes.layer(f"{dpt}.act_postprocess.{index}.0", width, inputs, 1, 1)
         if kernel:
-            layer(f"{dpt}.act_postprocess.{index}.1", width, width, kernel, kernel)
+            shapes.layer(f"{dpt}.act_postprocess.{index}.1", width, width, kernel, kernel)
         shapes[f"{dpt}.scratch.layer{index + 1}_rn.weight"] = 256, width, 3, 3
-        layer(f"{dpt}.scratch.refinenet{index + 1}.out_conv", 256, 256, 1, 1)
+        shapes.layer(f"{dpt}.scratch.refinenet{index + 1}.out_conv", 256, 256, 1, 1)
         for unit, conv in [(2, 1), (2, 2), (1, 1), (1, 2)][: 2 if index == 3 else 4]:
-            layer(f"{dpt}.scratch.refinenet{index + 1}.resConfUnit{unit}.conv{conv}", 256, 256, 3, 3)
+            shapes.layer(f"{dpt}.scratch.refinenet{index + 1}.resConfUnit{unit}.conv{conv}", 256, 256, 3, 3)
     for index, shape in {0: (128, 256, 3, 3), 2: (128, 128, 3, 3), 4: (4, 128, 1, 1)}.items():
-        layer(f"{dpt}.head.{index}", *shape)
+        shapes.layer(f"{dpt}.head.{index}", *shape)
     return shapes

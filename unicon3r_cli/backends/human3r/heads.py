@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -12,38 +13,46 @@ from unicon3r_cli.core.dinov2 import PATCH
 from unicon3r_cli.core.layers import Weights
 from unicon3r_cli.core.transformer import feed_forward
 
+TokenMap = Float[Tensor, "rows columns channels"]
+Pointmap = tuple[Float[Tensor, "height width 3"], Float[Tensor, "height width"]]
+"""Points in the camera's frame, and their confidence."""
+
 
 class Bodies(NamedTuple):
-    rotations: Tensor
-    """(N, 55, 3, 3): the pelvis in the camera's frame, then each joint in its parent."""
-    shape: Tensor
-    """(N, 20): betas, then expression."""
-    head_cam: Tensor
+    rotations: Float[Tensor, "people 55 3 3"]
+    """The pelvis in the camera's frame, then each joint in its parent."""
+    shape: Float[Tensor, "people 20"]
+    """Betas, then expression."""
+    head_cam: Float[Tensor, "people 3"]
 
 
-def two_layers(w: Weights, name: str, x: Tensor, activation: Callable[[Tensor], Tensor] = F.gelu) -> Tensor:
+def two_layers(
+    w: Weights, name: str, x: Float[Tensor, "*batch inputs"], activation: Callable[[Tensor], Tensor] = F.gelu
+) -> Float[Tensor, "*batch outputs"]:
     return w.linear(f"{HEAD}{name}.2", activation(w.linear(f"{HEAD}{name}.0", x))).float()
 
 
-def chance(logits: Tensor) -> Tensor:
+def chance(logits: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
     return 1e-6 + (1 - 2e-6) * logits.sigmoid()
 
 
-def _stretched(vectors: Tensor) -> Tensor:
+def _stretched(vectors: Float[Tensor, "*batch 3"]) -> Float[Tensor, "*batch 3"]:
+    """The heads give a vector's length as log(1 + length)."""
     lengths = vectors.norm(dim=-1, keepdim=True)
     return vectors * lengths.expm1() / lengths.clamp(min=1e-8)
 
 
-def camera(w: Weights, token: Tensor) -> Tensor:
-    """The (4, 4) camera's pose in the frame of the state."""
-    place, turn = feed_forward(w, f"{HEAD}pose_head.mlp", token).float().flatten().split([3, 4])
-    (real, axis), eye = F.normalize(turn, dim=0).split([1, 3]), torch.eye(4, device=turn.device)
+def camera(w: Weights, token: Float[Tensor, "1 1 channels"]) -> Float[Tensor, "4 4"]:
+    """`T_state_cam`."""
+    translation, wxyz = feed_forward(w, f"{HEAD}pose_head.mlp", token).float().flatten().split([3, 4])
+    real, axis = F.normalize(wxyz, dim=0).split([1, 3])
+    eye = torch.eye(4, device=wxyz.device)
     cross = torch.linalg.cross(eye[:3, :3], axis[None])
     R = (real**2 - axis.square().sum()) * eye[:3, :3] + 2 * (axis[:, None] * axis + real * cross)
-    return torch.cat([torch.cat([R, _stretched(place)[:, None]], 1), eye[3:]])
+    return torch.cat([torch.cat([R, _stretched(translation)[:, None]], 1), eye[3:]])
 
 
-def bodies(w: Weights, latent: Tensor) -> Bodies:
+def bodies(w: Weights, latent: Float[Tensor, "people channels"]) -> Bodies:
     """From each person's decoded token beside their prior features. The head's place reads the token alone."""
     pose, *shape = (
         two_layers(w, f"dec{name}.mlp.layers", latent) + w[f"{HEAD}init_{mean}"]
@@ -54,26 +63,30 @@ def bodies(w: Weights, latent: Tensor) -> Bodies:
     y = F.normalize(b - (x * b).sum(-1, keepdim=True) * x, dim=-1, eps=1e-6)
     body, hands, jaw = torch.stack([x, y, torch.linalg.cross(x, y)], -1).split([22, 30, 1], 1)
     eyes = torch.eye(3, device=x.device).expand(len(x), 2, 3, 3)
-    head = _stretched(two_layers(w, "deccam.mlp.layers", latent[:, : w["pose_token"].shape[-1]]))
-    return Bodies(torch.cat([body, jaw, eyes, hands], 1), torch.cat(shape, 1), head)
+    head_cam = _stretched(two_layers(w, "deccam.mlp.layers", latent[:, : w["pose_token"].shape[-1]]))
+    return Bodies(torch.cat([body, jaw, eyes, hands], 1), torch.cat(shape, 1), head_cam)
 
 
-def mask_logits(w: Weights, tokens: Tensor, height: int, width: int) -> Tensor:
+def mask_logits(w: Weights, tokens: TokenMap, height: int, width: int) -> Float[Tensor, "height width"]:
     """Whether each pixel of the scene picture shows somebody, from the human encoder's map."""
-    side, longer = len(tokens) * PATCH, max(height, width)
+    side = len(tokens) * PATCH
+    longer = max(height, width)
     y, x = ((torch.arange(n, device=tokens.device) + (longer - n) // 2) * side // longer for n in (height, width))
     cells = two_layers(w, "mlp_msk.mlp.layers", tokens)
     return cells[y[:, None] // PATCH, x // PATCH, y[:, None] % PATCH * PATCH + x % PATCH]
 
 
-def points(w: Weights, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """(height, width, 3) points in the camera's frame and their confidence, from four (rows, columns, width) maps."""
-    at, levels = f"{HEAD}dpt_self", []
+def points(w: Weights, maps: Sequence[TokenMap]) -> Pointmap:
+    """The dense prediction transformer, over the encoder's map and three of the decoder's."""
+    at = f"{HEAD}dpt_self"
+    levels = []
 
-    def unit(name: str, x: Tensor) -> Tensor:
+    def residual_unit(
+        name: str, x: Float[Tensor, "1 channels rows columns"]
+    ) -> Float[Tensor, "1 channels rows columns"]:
         return x + w.conv(f"{name}.conv2", w.conv(f"{name}.conv1", x.relu(), 1, 1).relu_(), 1, 1)
 
-    def up(x: Tensor) -> Tensor:
+    def up(x: Float[Tensor, "1 channels rows columns"]) -> Float[Tensor, "1 channels 2*rows 2*columns"]:
         return F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
 
     for index, tokens in enumerate(maps):
@@ -86,10 +99,11 @@ def points(w: Weights, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         levels.append(w.conv(f"{at}.scratch.layer{index + 1}_rn", x, 1, 1))
     y = levels[3]
     for level in (4, 3, 2, 1):
-        name, x = f"{at}.scratch.refinenet{level}", levels[level - 1]
+        name = f"{at}.scratch.refinenet{level}"
+        x = levels[level - 1]
         if level < 4:
-            y = y[..., : x.shape[2], : x.shape[3]] + unit(f"{name}.resConfUnit1", x)
-        y = up(w.conv(f"{name}.out_conv", unit(f"{name}.resConfUnit2", y)))
+            y = y[..., : x.shape[2], : x.shape[3]] + residual_unit(f"{name}.resConfUnit1", x)
+        y = up(w.conv(f"{name}.out_conv", residual_unit(f"{name}.resConfUnit2", y)))
     y = w.conv(f"{at}.head.2", up(w.conv(f"{at}.head.0", y, 1, 1)), 1, 1).relu_()
     raw = w.conv(f"{at}.head.4", y)[0].permute(1, 2, 0).float()
     return _stretched(raw[..., :3]), 1 + raw[..., 3].exp()

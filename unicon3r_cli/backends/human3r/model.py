@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Float, Integer
 
 from unicon3r_cli.backends.human3r import heads
 from unicon3r_cli.backends.human3r.adapter import Adapter
@@ -18,17 +19,22 @@ from unicon3r_cli.backends.human3r.recurrence import Recurrence, Step
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import CutShort
 from unicon3r_cli.core.evidence import Evidence
-from unicon3r_cli.core.geometry import Array
 from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.picture import Picture
 
-RESET_EVERY, CUDA_BATCH = 100, 8
+RESET_EVERY = 100
+"""Frames. A state that has seen too much drifts."""
+CUDA_BATCH = 8
+"""Frames that the encoders take at once on CUDA."""
 
 
 class Human3r:
     def __init__(
         self, network: Network, checkpoint: Path | None = None, body: Body | None = None, align: bool = False
     ) -> None:
-        self.network, self.body, self.align = network, body, align
+        self.network = network
+        self.body = body
+        self.align = align
         self.adapter = Adapter.stored(network, checkpoint) if checkpoint else None
         self.reset_every: int | None = RESET_EVERY
         """Frames, or None for never."""
@@ -43,10 +49,13 @@ class Human3r:
     @torch.inference_mode()
     def steps(
         self, frames: Iterable[Frame], side: int = SIDE, ttt3r: bool = True, reset_every: int | None = RESET_EVERY
-    ) -> Iterator[tuple[Frame, Array, Step, Array, Array]]:
+    ) -> Iterator[tuple[Frame, Picture, Step, Integer[np.ndarray, " people"], Float[np.ndarray, "4 4"]]]:
         """Each frame with its scene picture, its step, its people's ids and its camera."""
-        network, count, T_world_state = self.network, 0, np.eye(4)
-        recurrence, identities = Recurrence(network, self.adapter, ttt3r), Identities(network.config.dec_embed_dim)
+        network = self.network
+        count = 0
+        T_world_state = np.eye(4)
+        recurrence = Recurrence(network, self.adapter, ttt3r)
+        identities = Identities(network.config.dec_embed_dim)
         with ThreadPoolExecutor(CUDA_BATCH) as threads:
             for batch in _batches(iter(frames), CUDA_BATCH if network.device.type == "cuda" else 1):
                 pictures = list(threads.map(lambda frame: scene_picture(frame.rgb, side), batch))
@@ -55,16 +64,25 @@ class Human3r:
                 for frame, picture, encoded in zip(batch, pictures, encodings):
                     with network.precision():
                         people = network.prompts(encoded, encoded.found.nonzero())
-                    step, count = recurrence(encoded, people), count + 1
+                    step = recurrence(encoded, people)
+                    count += 1
                     T_world_cam = T_world_state @ step.T_state_cam.cpu().numpy()
                     yield frame, picture, step, identities(step.tokens.cpu().numpy()), T_world_cam
-                    # A state that has seen too much drifts, so a new one starts from the same frame.
+                    # The new state starts from the same frame, which ties it to the world.
                     if reset_every and count % reset_every == 0:
-                        recurrence, T_world_state = Recurrence(network, self.adapter, ttt3r), T_world_cam
+                        recurrence = Recurrence(network, self.adapter, ttt3r)
+                        T_world_state = T_world_cam
                         identities(recurrence(encoded, people).tokens.cpu().numpy())
 
     @torch.inference_mode()
-    def _prediction(self, frame: Frame, picture: Array, step: Step, ids: Array, T_world_cam: Array) -> Prediction:
+    def _prediction(
+        self,
+        frame: Frame,
+        picture: Picture,
+        step: Step,
+        ids: Integer[np.ndarray, " people"],
+        T_world_cam: Float[np.ndarray, "4 4"],
+    ) -> Prediction:
         @torch.inference_mode()
         def maps() -> Maps:
             return Maps(*(x.cpu().numpy() for x in (*step.pointmap, heads.chance(step.mask_logits))))

@@ -8,30 +8,54 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from jaxtyping import Float, Integer
 
+from unicon3r_cli.backends.human3r.config import BETAS
 from unicon3r_cli.backends.human3r.images import scene_intrinsics
 from unicon3r_cli.backends.human3r.masked import fit_masked
 from unicon3r_cli.backends.human3r.pointmap import fit_focal, scene_view
 from unicon3r_cli.body.model import STATURE, Body
 from unicon3r_cli.core.evidence import Estimate, Evidence, Keyframe
-from unicon3r_cli.core.geometry import Array, invert, pinhole, to_axis_angle, unit
+from unicon3r_cli.core.geometry import invert, pinhole, to_axis_angle, unit
 from unicon3r_cli.media.frames import Frame
+from unicon3r_cli.media.picture import Picture
 
-PERSON_CHANCE, MARGIN = 0.1, 0.02
-"""Where the mask is taken to show somebody, and the share of the picture's longer side that it is widened by."""
-MEASURE_EVERY, SHIFT_SECONDS = 0.15, 0.3
-"""How often bodies are fitted to their masked points, and how long their shift towards them is averaged over."""
-MEASURES, SHAPE_FRAMES = 9, 60
-"""A person's size is the median of their first fits, and their betas are the mean over their first frames."""
+FIT_PROBABILITY = 0.5
+"""A body is fitted to the points whose mask is above this."""
+CUT_OUT_PROBABILITY = 0.1
+"""Points whose mask is above this are left out of the scene."""
+MARGIN = 0.02
+"""The share of the picture's longer side that those are widened by."""
+MEASURE_EVERY = 0.15
+"""Seconds between fits of the bodies to their masked points."""
+SHIFT_SECONDS = 0.3
+"""How long a body's shift towards its points is averaged over."""
+MEASURES = 9
+"""A person's size is the median of this many first fits."""
+SHAPE_FRAMES = 60
+"""Their betas are the mean over this many first frames."""
 FORGET_SECONDS = 60.0
+FOCAL_LIMITS = np.array([0.2, 8])
+"""In diagonals of the picture."""
+
+MIN_KEYFRAME_SECONDS = 0.3
+MAX_KEYFRAME_SECONDS = 2
+KEYFRAME_SECONDS_STEP = 0.5
+"""A still camera waits this much longer for each keyframe than for the last, up to that."""
+KEYFRAME_CHANGE = 0.15
+"""The rotation in radians, plus the translation over the median depth, that makes a view new."""
+BODY_UP_WEIGHT = 0.5
+"""What the first person's up counts for beside the camera's, in the first guess at up."""
+POINTMAP_WEIGHT = 0.8
+"""The share of a pointmap's depth that counts as measured."""
 
 
 class Maps(NamedTuple):
     """Over the scene picture."""
 
-    points_cam: Array
-    confidence: Array
-    person: Array
+    points_cam: Float[np.ndarray, "height width 3"]
+    confidence: Float[np.ndarray, "height width"]
+    person: Float[np.ndarray, "height width"]
 
 
 @dataclass(frozen=True)
@@ -39,13 +63,13 @@ class Prediction:
     """One frame, with a row for each person, as in `Estimate`."""
 
     frame: Frame
-    picture: Array
-    T_world_cam: Array
-    ids: Array
-    rotations: Array
-    shape: Array
-    head_cam: Array
-    contact: Array | None
+    picture: Picture
+    T_world_cam: Float[np.ndarray, "4 4"]
+    ids: Integer[np.ndarray, " people"]
+    rotations: Float[np.ndarray, "people 55 3 3"]
+    shape: Float[np.ndarray, "people 20"]
+    head_cam: Float[np.ndarray, "people 3"]
+    contact: Float[np.ndarray, "people vertices"] | None
     get_maps: Callable[[], Maps]
     """Most frames need none, and they are an eighth of the network's work."""
 
@@ -56,11 +80,11 @@ class Prediction:
 
 @dataclass
 class _Person:
-    seen: float = 0.0
-    measured: float = -math.inf
+    seen_at: float = 0.0
+    measured_at: float = -math.inf
     sizes: list[float] = field(default_factory=list)
-    betas: list[Array] = field(default_factory=list)
-    shift: Array = field(default_factory=lambda: np.zeros(3))
+    betas: list[Float[np.ndarray, "10"]] = field(default_factory=list)
+    shift_odom: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))
 
 
 class Observer:
@@ -69,73 +93,88 @@ class Observer:
 
         With `align`, bodies are brought to their own points, which agree with the scene better than they do.
         """
-        self.focal, self.body, self.align = focal, body, align
+        self.focal = focal
+        self.body = body
+        self.align = align
         self.people: dict[int, _Person] = {}
         self.keyframe: Keyframe | None = None
 
-    def __call__(self, seen: Prediction) -> Evidence:
-        time, last = seen.frame.time, self.keyframe
+    def __call__(self, prediction: Prediction) -> Evidence:
+        time = prediction.frame.time
+        last = self.keyframe
         if last is None:
-            self._calibrate(seen)
-        T_odom_cam = self.T_odom_world @ seen.T_world_cam if last else np.eye(4)
-        head_cam = seen.head_cam * [self.widen, self.widen, 1]
-        self._measure(seen, head_cam, T_odom_cam[:3, :3])
+            self._calibrate(prediction)
+        T_odom_cam = self.T_odom_world @ prediction.T_world_cam if last else np.eye(4)
+        head_cam = prediction.head_cam * [self.widen, self.widen, 1]
+        self._measure(prediction, head_cam, T_odom_cam[:3, :3])
         people = []
-        for row, known in enumerate(self.people[person] for person in seen.ids):
-            size, shape = float(np.median(known.sizes or 1)), np.r_[np.mean(known.betas, 0), seen.shape[row, 10:]]
+        for row, known in enumerate(self.people[person] for person in prediction.ids):
+            size = float(np.median(known.sizes or 1))
+            shape = np.r_[np.mean(known.betas, 0), prediction.shape[row, BETAS:]]
             size = size if self.body is None else self.body.stature(shape) / STATURE
-            contact = None if seen.contact is None else seen.contact[row]
-            head = head_cam[row] + known.shift @ T_odom_cam[:3, :3]
-            people.append(Estimate(int(seen.ids[row]), seen.rotations[row], head, size, shape, contact))
+            contact = None if prediction.contact is None else prediction.contact[row]
+            head = head_cam[row] + known.shift_odom @ T_odom_cam[:3, :3]
+            people.append(Estimate(int(prediction.ids[row]), prediction.rotations[row], head, size, shape, contact))
         if last is None or self._view_is_new(last, time, T_odom_cam):
-            last = self._keyframe(seen, T_odom_cam)
-        is_keyframe, self.keyframe = last is not self.keyframe, last
+            last = self._keyframe(prediction, T_odom_cam)
+        is_keyframe = last is not self.keyframe
+        self.keyframe = last
         return Evidence(time, self.K, T_odom_cam, people, last, is_keyframe)
 
-    def _calibrate(self, seen: Prediction) -> None:
-        height, width = seen.frame.rgb.shape[:2]
-        zoom = scene_intrinsics(np.eye(3), width, height, max(seen.picture.shape))[0, 0]
-        own = np.clip(fit_focal(seen.maps.points_cam) / zoom, *np.hypot(width, height) * np.array([0.2, 8]))
-        self.K, self.T_odom_world = pinhole(self.focal or own, width, height), invert(seen.T_world_cam)
-        self.K_scene = pinhole(zoom * self.K[0, 0], *seen.picture.shape[1::-1])
+    def _calibrate(self, prediction: Prediction) -> None:
+        height, width = prediction.frame.rgb.shape[:2]
+        zoom = scene_intrinsics(np.eye(3), width, height, max(prediction.picture.shape))[0, 0]
+        own = np.clip(fit_focal(prediction.maps.points_cam) / zoom, *np.hypot(width, height) * FOCAL_LIMITS)
+        self.K = pinhole(self.focal or own, width, height)
+        self.T_odom_world = invert(prediction.T_world_cam)
+        self.K_scene = pinhole(zoom * self.K[0, 0], *prediction.picture.shape[1::-1])
         self.widen = own / self.K[0, 0]
         """Keeps people where they are in the picture, under a focal length that is not the model's."""
 
-    def _measure(self, seen: Prediction, head_cam: Array, R_odom_cam: Array) -> None:
-        time = seen.frame.time
-        self.people = {person: known for person, known in self.people.items() if time - known.seen < FORGET_SECONDS}
-        present = [self.people.setdefault(person, _Person()) for person in seen.ids]
-        for known, shape in zip(present, seen.shape):
-            known.seen = time
+    def _measure(
+        self, prediction: Prediction, head_cam: Float[np.ndarray, "people 3"], R_odom_cam: Float[np.ndarray, "3 3"]
+    ) -> None:
+        time = prediction.frame.time
+        self.people = {person: known for person, known in self.people.items() if time - known.seen_at < FORGET_SECONDS}
+        present = [self.people.setdefault(person, _Person()) for person in prediction.ids]
+        for known, shape in zip(present, prediction.shape):
+            known.seen_at = time
             if len(known.betas) < SHAPE_FRAMES:
-                known.betas.append(shape[:10])
+                known.betas.append(shape[:BETAS])
         wanted = self.align or (self.body is None and any(len(known.sizes) < MEASURES for known in present))
-        if not wanted or all(time - known.measured < MEASURE_EVERY for known in present):
+        if not wanted or all(time - known.measured_at < MEASURE_EVERY for known in present):
             return
-        fits = fit_masked(seen.rotations, head_cam, self.K_scene, seen.maps.points_cam[..., 2], seen.maps.person > 0.5)
-        for known, head, (size, place) in zip(present, head_cam, fits):
+        maps = prediction.maps
+        fits = fit_masked(
+            prediction.rotations, head_cam, self.K_scene, maps.points_cam[..., 2], maps.person > FIT_PROBABILITY
+        )
+        for known, head, (size, fitted_head) in zip(present, head_cam, fits):
             if math.isfinite(size) and len(known.sizes) < MEASURES:
                 known.sizes.append(size)
-            if self.align and np.isfinite(place).all():
-                share = 1 - math.exp((known.measured - time) / SHIFT_SECONDS)
-                known.shift = known.shift + share * (R_odom_cam @ (place - head) - known.shift)
-            known.measured = time
+            if self.align and np.isfinite(fitted_head).all():
+                share = 1 - math.exp((known.measured_at - time) / SHIFT_SECONDS)
+                known.shift_odom = known.shift_odom + share * (R_odom_cam @ (fitted_head - head) - known.shift_odom)
+            known.measured_at = time
 
-    def _view_is_new(self, last: Keyframe, time: float, T_odom_cam: Array) -> bool:
-        step, age = invert(last.T_odom_cam) @ T_odom_cam, time - self.looked_at
-        change = np.linalg.norm(to_axis_angle(step[:3, :3])) + np.linalg.norm(step[:3, 3]) / self.distance
-        return age >= 0.3 and (change > 0.15 or age >= min(0.5 * (last.number + 1), 2))
+    def _view_is_new(self, last: Keyframe, time: float, T_odom_cam: Float[np.ndarray, "4 4"]) -> bool:
+        T_last_cam = invert(last.T_odom_cam) @ T_odom_cam
+        age = time - self.looked_at
+        change = np.linalg.norm(to_axis_angle(T_last_cam[:3, :3])) + np.linalg.norm(T_last_cam[:3, 3]) / self.distance
+        longest_wait = min(KEYFRAME_SECONDS_STEP * (last.number + 1), MAX_KEYFRAME_SECONDS)
+        return age >= MIN_KEYFRAME_SECONDS and (change > KEYFRAME_CHANGE or age >= longest_wait)
 
-    def _keyframe(self, seen: Prediction, T_odom_cam: Array) -> Keyframe:
-        (points, confidence, person), last = seen.maps, self.keyframe
+    def _keyframe(self, prediction: Prediction, T_odom_cam: Float[np.ndarray, "4 4"]) -> Keyframe:
+        points_cam, confidence, person = prediction.maps
+        last = self.keyframe
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(MARGIN * max(person.shape)) + 1,) * 2)
-        people = cv2.dilate((person > PERSON_CHANCE).astype(np.uint8), disc) > 0
+        people = cv2.dilate((person > CUT_OUT_PROBABILITY).astype(np.uint8), disc) > 0
         # Cameras are mostly held upright, and people mostly stand.
-        up = unit(np.array([0, -1.0, 0]) + 0.5 * seen.rotations[:1, 0, :, 1].sum(0))
+        up_cam = unit(np.array([0, -1.0, 0]) + BODY_UP_WEIGHT * prediction.rotations[:1, 0, :, 1].sum(0))
         if last is not None:
-            up = T_odom_cam[:3, :3].T @ last.T_odom_cam[:3, :3] @ last.view.up_cam
-        view = scene_view(points[..., 2], confidence, people, self.K_scene, up)
-        self.looked_at, self.distance = seen.frame.time, float(np.median(view.depth))
-        picture = np.dstack([seen.picture, np.where(people, 0, 255).astype(np.uint8)])
-        measured = 0.8 * (1 - view.sky) * (1 - view.person)
+            up_cam = T_odom_cam[:3, :3].T @ last.T_odom_cam[:3, :3] @ last.view.up_cam
+        view = scene_view(points_cam[..., 2], confidence, people, self.K_scene, up_cam)
+        self.looked_at = prediction.frame.time
+        self.distance = float(np.median(view.depth))
+        picture = np.dstack([prediction.picture, np.where(people, 0, 255).astype(np.uint8)])
+        measured = POINTMAP_WEIGHT * (1 - view.sky) * (1 - view.person)
         return Keyframe(last.number + 1 if last else 0, self.K_scene, T_odom_cam, view, 1.0, (picture,), measured)

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from unicon3r_cli.backends.human3r import heads
 from unicon3r_cli.backends.human3r.adapter import Adapter, Past
 from unicon3r_cli.backends.human3r.network import Encoded, Network, Prompts
+
+NOBODY_LOGIT = -10.0
+"""The mask of a model that has no head for it."""
 
 
 @dataclass
@@ -17,11 +21,11 @@ class Step:
 
     network: Network
     encoded: Encoded
-    maps: list[Tensor]
-    T_state_cam: Tensor
-    tokens: Tensor
-    latent: Tensor
-    contact_logits: Tensor | None = None
+    maps: list[heads.TokenMap]
+    T_state_cam: Float[Tensor, "4 4"]
+    tokens: Float[Tensor, "people channels"]
+    latent: Float[Tensor, "people latent_channels"]
+    contact_logits: Float[Tensor, "people vertices"] | None = None
 
     @cached_property
     def pointmap(self) -> tuple[Tensor, ...]:
@@ -35,10 +39,10 @@ class Step:
             return heads.bodies(self.network.w, self.latent)
 
     @cached_property
-    def mask_logits(self) -> Tensor:
+    def mask_logits(self) -> Float[Tensor, "height width"]:
         width, height = self.encoded.size
         if not self.network.config.msk_head:
-            return self.tokens.new_full((height, width), -10.0)
+            return self.tokens.new_full((height, width), NOBODY_LOGIT)
         with self.network.precision():
             return heads.mask_logits(self.network.w, self.encoded.human, height, width)
 
@@ -46,22 +50,30 @@ class Step:
 class Recurrence:
     def __init__(self, network: Network, adapter: Adapter | None, ttt3r: bool) -> None:
         """With `ttt3r`, each state token takes in only as much as it attends to the frame."""
-        self.network, self.adapter, self.ttt3r, self.fresh = network, adapter, ttt3r, True
+        self.network = network
+        self.adapter = adapter
+        self.ttt3r = ttt3r
+        self.fresh = True
         with network.precision():
-            self.state, self.poses = network.initial()
+            self.state, self.pose_memory = network.initial()
         self.past: Past | None = None
 
     def __call__(self, encoded: Encoded, people: Prompts) -> Step:
-        network, adapter, prompts, patches = self.network, self.adapter, people.tokens, people.patches
+        network = self.network
+        adapter = self.adapter
+        prompts = people.tokens
+        patches = people.patches
         with network.precision():
             if adapter is not None and len(prompts):
                 contact = adapter.prompt(people, network.embedded(encoded.scene), self.state, self.past)
-                prompts, patches = torch.cat([prompts, contact]), torch.cat([patches, patches])
-            self.state, self.poses, T_state_cam, tokens, *maps = network.decode(
-                encoded.scene, prompts, patches, self.state, self.poses, self.fresh, self.ttt3r
+                prompts = torch.cat([prompts, contact])
+                patches = torch.cat([patches, patches])
+            self.state, self.pose_memory, T_state_cam, tokens, *maps = network.decode(
+                encoded.scene, prompts, patches, self.state, self.pose_memory, self.fresh, self.ttt3r
             )
             self.fresh = False
-            human, contact = tokens[: len(people.tokens)], tokens[len(people.tokens) :]
+            human = tokens[: len(people.tokens)]
+            contact = tokens[len(people.tokens) :]
             if adapter is None:
                 return Step(network, encoded, maps, T_state_cam, human, torch.cat([human, people.prior], 1))
             latent, logits = adapter.pathway.read(human, contact, people.prior)
