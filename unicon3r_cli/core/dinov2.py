@@ -4,13 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
-from unicon3r_cli.core.layers import Weights, read_tensors
+from unicon3r_cli.core.layers import Tokens, Weights, read_tensors
 from unicon3r_cli.core.transformer import encoder_block
 
-PATCH, TRAINED_GRID, HEAD_WIDTH = 14, 37, 64
+PATCH = 14
+"""Pixels along a patch's side."""
+TRAINED_GRID = 37
+"""Patches along each side of the stored position embeddings."""
+HEAD_WIDTH = 64
 _HUB_NAMES = {
     "embeddings.patch_embeddings.projection": "patch_embed.proj",
     "embeddings.position_embeddings": "pos_embed",
@@ -21,26 +26,30 @@ _HUB_NAMES = {
     "layer_scale": "ls",
     "lambda1": "gamma",
 }
+NORM_EPSILON = 1e-6
 
 
 class Dinov2:
     def __init__(self, weights: Weights, prefix: str = "", grid_offset: float = 0.0) -> None:
         """The original resizes the positions to a grid that is larger by `grid_offset`; the Hub's port does not."""
-        self.weights, self.prefix, self.grid_offset = weights, prefix, grid_offset
+        self.weights = weights
+        self.prefix = prefix
+        self.grid_offset = grid_offset
         self._positions: dict[tuple[int, ...], Tensor] = {}
 
     @classmethod
     def from_hub(cls, path: Path, device: torch.device, bfloat16: bool | None = None) -> "Dinov2":
-        stored, tensors = read_tensors(path, device), {}
+        stored = read_tensors(path, device)
+        tensors = {}
         for name in [name for name in stored if ".query." in name]:
             stored[name] = torch.cat([stored.pop(name.replace("query", part)) for part in ("query", "key", "value")])
         for name, tensor in stored.items():
             for theirs, ours in _HUB_NAMES.items():
                 name = name.replace(theirs, ours)
             tensors[name] = tensor
-        return cls(Weights(tensors, 1e-6, bfloat16))
+        return cls(Weights(tensors, NORM_EPSILON, bfloat16))
 
-    def positions(self, grid: tuple[int, ...]) -> Tensor:
+    def positions(self, grid: tuple[int, ...]) -> Float[Tensor, "1 tokens width"]:
         if grid not in self._positions:
             table = self.weights[f"{self.prefix}pos_embed"]
             zoom = [(side + self.grid_offset + 1e-9) / TRAINED_GRID for side in grid]
@@ -48,14 +57,15 @@ class Dinov2:
             self._positions[grid] = torch.cat([table[:, :1], patches.flatten(2).mT], 1)
         return self._positions[grid]
 
-    def embedded(self, images: Tensor) -> Tensor:
-        """(batch, 1 + patches, width) tokens for the first layer."""
-        w, at = self.weights, self.prefix
+    def embedded(self, images: Float[Tensor, "batch 3 rows columns"]) -> Tokens:
+        """The first layer's input: the class token, then one for each patch."""
+        w = self.weights
+        at = self.prefix
         patches = w.conv(f"{at}patch_embed.proj", images, PATCH)
         x = torch.cat([w[f"{at}cls_token"].expand(len(images), -1, -1), patches.flatten(2).mT], 1)
         return x + self.positions(tuple(patches.shape[2:]))
 
-    def layers(self, images: Tensor, depth: int) -> Iterator[Tensor]:
+    def layers(self, images: Float[Tensor, "batch 3 rows columns"], depth: int) -> Iterator[Tokens]:
         """The tokens after each layer, without the last norm."""
         x = self.embedded(images)
         for index in range(depth):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 MAX_GRAPHS = 24
+"""For one function. Further sets of shapes run uncaptured."""
 _CAPTURING = threading.Lock()
 """Captures share a stream and begin by waiting for the whole device, so the stages' threads must take turns."""
 
@@ -34,7 +35,8 @@ def captured[Function: Callable[..., tuple[Tensor, ...]]](function: Function) ->
     running = threading.Lock()
 
     def capture(arguments: tuple[Any, ...]) -> Any:
-        inputs, graph = [x.clone() if isinstance(x, Tensor) else x for x in arguments], torch.cuda.CUDAGraph()
+        inputs = [x.clone() if isinstance(x, Tensor) else x for x in arguments]
+        graph = torch.cuda.CUDAGraph()
         # The graphs run one at a time and their outputs are copied, so they can share their memory.
         pool = next((other.pool() for other, _, _ in graphs.values()), None)
         with _CAPTURING, _no_collection():
@@ -44,7 +46,8 @@ def captured[Function: Callable[..., tuple[Tensor, ...]]](function: Function) ->
 
     @wraps(function)
     def run(*arguments: Any) -> tuple[Tensor, ...]:
-        key, device = tuple(x.shape if isinstance(x, Tensor) else x for x in arguments), arguments[0].device
+        key = tuple(x.shape if isinstance(x, Tensor) else x for x in arguments)
+        device = arguments[0].device
         if (
             device.type != "cuda"
             or not torch.is_inference_mode_enabled()

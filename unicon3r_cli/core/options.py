@@ -13,6 +13,8 @@ from unicon3r_cli.core.focal import Focal, parse_focal
 ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
 NamedFormat = Literal["amass", "colmap", "nerfstudio"]
 Precision = Literal["fp32", "bf16"]
+SHORTEST_METRES = 0.5
+TALLEST_METRES = 2.6
 
 
 def is_human3r(model: str) -> bool:
@@ -55,8 +57,8 @@ class Options:
     def __post_init__(self) -> None:
         self._make_plain()
         for height in self.heights.values():
-            if not 0.5 <= height <= 2.6:
-                raise UsageError(f"a height is in metres, from 0.5 to 2.6, not {height:g}")
+            if not SHORTEST_METRES <= height <= TALLEST_METRES:
+                raise UsageError(f"a height is in metres, from {SHORTEST_METRES} to {TALLEST_METRES}, not {height:g}")
         if not 0 <= self.start < math.inf or not (self.end is None or self.start < self.end < math.inf):
             raise UsageError("start and end are seconds into the clip, with the end after the start")
         if self.fps is not None and not 0 < self.fps < math.inf:

@@ -5,14 +5,18 @@ import ctypes
 import gc
 import platform
 
-TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
+TRIM_THRESHOLD = -1
+MMAP_THRESHOLD = -3
+"""The numbers by which glibc's `mallopt` knows these two settings."""
+OBJECTS_PER_COLLECTION = 50_000
+KEPT_BYTES = 256 << 20
 
 
 def tune_memory() -> None:
     # Importing torch makes a million objects that never die. Searching them for cycles, then and at exit, is wasted.
-    gc.set_threshold(50_000)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     # glibc hands each large array back to the system, and faulting its pages in again can cost more than the work.
     if platform.libc_ver()[0] == "glibc":
         for setting in (TRIM_THRESHOLD, MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, 256 << 20)
+            ctypes.CDLL(None).mallopt(setting, KEPT_BYTES)

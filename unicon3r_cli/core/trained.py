@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 """Of a file that holds no `format_version` tensor too."""
 STEP_SUFFIX = ":step"
 """Of the tensor that says what one unit is worth in each row of a quantised matrix."""
+QUANTISED_FROM = 100_000
+"""The number of values above which a matrix counts as large."""
 
 
 def shipped(name: str, weights_dir: Path | None) -> Path:
@@ -32,7 +34,7 @@ def quantised(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Large matrices in one byte a value. `read_trained` undoes it."""
     stored = dict(tensors)
     for name, x in tensors.items():
-        if x.ndim == 2 and x.numel() > 100_000:
+        if x.ndim == 2 and x.numel() > QUANTISED_FROM:
             step = x.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
             stored[name] = (x / step).round().to(torch.int8)
             stored[name + STEP_SUFFIX] = step
@@ -61,6 +63,7 @@ def read_trained(path: Path) -> dict[str, Tensor]:
     except SafetensorError as error:
         raise damaged from error
     version = tensors.get("format_version", torch.tensor(FORMAT_VERSION))
+    # The shipped scene head and motion decoder hold no checksum.
     if checksum not in (None, _checksum(tensors)) or version.numel() != 1:
         raise damaged
     check_version(path, int(version), FORMAT_VERSION)
