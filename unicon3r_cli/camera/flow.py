@@ -4,27 +4,67 @@ import math
 
 import cv2
 import numpy as np
+from jaxtyping import Bool, Float
 
-from unicon3r_cli.core.geometry import Array, pixel_index
+from unicon3r_cli.core.geometry import pixel_index
 from unicon3r_cli.core.imaging import sample
+from unicon3r_cli.core.shapes import Gray, Mask, Pixels
 
-CELL, WINDOW, MIN_STRENGTH = 22, 17, 2e-5
+CELL = 22
+"""The side, in pixels, of the squares that each give one corner."""
+WINDOW = 17
+"""The side, in pixels, of the patch that is matched."""
+MIN_STRENGTH = 2e-5
+"""A corner's least eigenvalue, as OpenCV scales it."""
 CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 0.03)
-FAINT = 6.0
+"""At most this many iterations, or until a step is under this many pixels."""
+NOISE_GRADIENT = 6.0
 """The mean squared gradient, in grey levels a pixel, at which noise halves a corner's weight."""
+Found = Bool[np.ndarray, " points"]
+MID_GRAY = 128
+SHADING_WINDOW = (95, 95)
+"""Pixels. Changes of brightness that are slower than this are taken out."""
+CORNER_BLOCK = 7
+"""Pixels across which a corner's gradients are summed."""
+PEAK_WINDOW = (9, 9)
+"""Pixels within which a corner must be the strongest."""
+BORDER = 16
+"""Pixels of the picture's two borders together that give no corners."""
+LEAST_WEIGHT = 1e-3
+SAMPLED = 80
+"""About how many corners tell whether the picture has moved."""
+MIN_MATCHES = 8
+STILL_QUANTILE = 0.4
+"""Of the corners' displacements. Under a half, since many may be on something that moves."""
+NEAR_LEVELS = 2
+"""Of the pyramid, for telling whether the picture has moved."""
+LEVELS = 3
+"""Of the pyramid, for following corners."""
+MAX_ROUND_TRIP = 1
+"""Pixels from its start at which a corner may end, when followed there and back."""
+MIN_FOUND = 0.5
+"""The share of the corners below which descriptors are tried too."""
+SIFT_FEATURES = 600
+SIFT_CONTRAST = 0.01
+"""A quarter of OpenCV's default."""
+LOWE_RATIO = 0.8
+"""The most that a descriptor's best match may differ, over its second best."""
+RANSAC_PIXELS = 10.0
+"""Loose, since the homography need only bring corners within reach of flow."""
 
 
-def without_shading(gray: Array) -> Array:
+def without_shading(gray: Gray) -> Gray:
     """Flow takes brightness to be constant, which auto-exposure and vignetting see to it that it is not."""
-    return cv2.addWeighted(gray, 1, cv2.blur(gray, (95, 95)), -1, 128)
+    return cv2.addWeighted(gray, 1, cv2.blur(gray, SHADING_WINDOW), -1, MID_GRAY)
 
 
-def find_corners(gray: Array, allowed: Array) -> Array:
-    """(N, 2), strongest first: the best corner of each cell, so that faint floors count beside busy shelves."""
-    strength = cv2.cornerMinEigenVal(gray, 7)
-    strength *= allowed & (strength == cv2.dilate(strength, np.ones((9, 9), np.uint8)))
-    rows, columns = ((side - 16) // CELL for side in gray.shape)
-    y, x = (gray.shape[0] - rows * CELL) // 2, (gray.shape[1] - columns * CELL) // 2
+def find_corners(gray: Gray, allowed: Mask) -> Pixels:
+    """Strongest first: the best corner of each cell, so that faint floors count beside busy shelves."""
+    strength = cv2.cornerMinEigenVal(gray, CORNER_BLOCK)
+    strength *= allowed & (strength == cv2.dilate(strength, np.ones(PEAK_WINDOW, np.uint8)))
+    rows, columns = ((side - BORDER) // CELL for side in gray.shape)
+    y = (gray.shape[0] - rows * CELL) // 2
+    x = (gray.shape[1] - columns * CELL) // 2
     blocks = strength[y : y + rows * CELL, x : x + columns * CELL].reshape(rows, CELL, columns, CELL)
     cells = blocks.swapaxes(1, 2).reshape(rows * columns, CELL**2)
     order = np.argsort(-cells.max(1))[: np.sum(cells.max(1) > MIN_STRENGTH)]
@@ -32,21 +72,21 @@ def find_corners(gray: Array, allowed: Array) -> Array:
     return places[:, ::-1] + [x + 0.5, y + 0.5]
 
 
-def sharpness(gray: Array, corners: Array) -> Array:
-    """(N, 2, 2) weights for a corner's error, up to one: little along an edge, and little on a faint surface."""
+def sharpness(gray: Gray, corners: Pixels) -> Float[np.ndarray, "points 2 2"]:
+    """Weights for a corner's error, up to one: little along an edge, and little on a faint surface."""
     x, y = (cv2.Sobel(gray, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     xx, xy, yy = (sample(cv2.blur(a * b, (WINDOW, WINDOW)), corners) for a, b in ((x, x), (x, y), (y, y)))
-    tensors = np.array([[xx, xy], [xy, yy]]).T / (xx + yy + FAINT)[:, None, None]
-    return np.linalg.cholesky(tensors + 1e-3 * np.eye(2)).mT
+    tensors = np.array([[xx, xy], [xy, yy]]).T / (xx + yy + NOISE_GRADIENT)[:, None, None]
+    return np.linalg.cholesky(tensors + LEAST_WEIGHT * np.eye(2)).mT
 
 
-def warped(gray: Array, shift: Array, outside: int = 128) -> Array:
+def warped(gray: Gray, shift: Float[np.ndarray, "height width 2"], outside: int = MID_GRAY) -> Gray:
     """Each pixel takes the value that lies `shift` away from it."""
     x, y = cv2.split(shift)
     return cv2.remap(gray, x, y, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, borderValue=(outside,))
 
 
-def _lucas_kanade(before: Array, after: Array, pixels: Array, levels: int) -> tuple[Array, Array]:
+def _lucas_kanade(before: Gray, after: Gray, pixels: Pixels, levels: int) -> tuple[Pixels, Found]:
     start = (pixels - 0.5).astype(np.float32)
     end, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, start, start.copy(), winSize=(WINDOW, WINDOW), maxLevel=levels, criteria=CONVERGED
@@ -54,44 +94,48 @@ def _lucas_kanade(before: Array, after: Array, pixels: Array, levels: int) -> tu
     return end.astype(float) + 0.5, found[:, 0] > 0
 
 
-def displacement(before: Array, after: Array, pixels: Array) -> float:
+def displacement(before: Gray, after: Gray, pixels: Pixels) -> float:
     """How far the picture has moved, by its stiller corners: the others may be on something that moves."""
-    few = pixels[: max(len(pixels) // 2, 80)]
-    few = few[:: len(few) // 80 + 1]
-    if len(few) < 8:
+    few = pixels[: max(len(pixels) // 2, SAMPLED)]
+    few = few[:: len(few) // SAMPLED + 1]
+    if len(few) < MIN_MATCHES:
         return math.inf
-    moved, found = _lucas_kanade(before, after, few, 2)
-    return float(np.sort(np.where(found, np.linalg.norm(moved - few, axis=1), math.inf))[int(0.4 * len(few))])
+    moved, found = _lucas_kanade(before, after, few, NEAR_LEVELS)
+    return float(
+        np.sort(np.where(found, np.linalg.norm(moved - few, axis=1), math.inf))[int(STILL_QUANTILE * len(few))]
+    )
 
 
-def there_and_back(before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:
+def there_and_back(before: Gray, after: Gray, pixels: Pixels) -> tuple[Pixels, Found]:
     """Where each pixel went, and whether following it back ends where it began."""
-    there, found = _lucas_kanade(before, after, pixels, 3)
-    back, found_back = _lucas_kanade(after, before, there, 3)
+    there, found = _lucas_kanade(before, after, pixels, LEVELS)
+    back, found_back = _lucas_kanade(after, before, there, LEVELS)
     inside = pixel_index(there, after.shape)[1]
-    return there, found & found_back & inside & (np.linalg.norm(back - pixels, axis=1) < 1)
+    return there, found & found_back & inside & (np.linalg.norm(back - pixels, axis=1) < MAX_ROUND_TRIP)
 
 
-def follow(before: Array, after: Array, pixels: Array) -> tuple[Array, Array]:
+def follow(before: Gray, after: Gray, pixels: Pixels) -> tuple[Pixels, Found]:
     """As `there_and_back`, however far the picture has moved."""
     if not len(pixels):
         return pixels, np.zeros(0, bool)
     attempts = [there_and_back(before, after, pixels)]
-    if attempts[0][1].mean() < 0.5 and (H := _homography(before, after)) is not None:
-        warped = cv2.warpPerspective(before, H, (after.shape[1], after.shape[0]), borderValue=(128,))
+    if attempts[0][1].mean() < MIN_FOUND and (H := _homography(before, after)) is not None:
+        warped = cv2.warpPerspective(before, H, (after.shape[1], after.shape[0]), borderValue=(MID_GRAY,))
         attempts.append(there_and_back(warped, after, cv2.perspectiveTransform(pixels[None] - 0.5, H)[0] + 0.5))
     return max(attempts, key=lambda attempt: attempt[1].sum())
 
 
-def _homography(before: Array, after: Array) -> Array | None:
+def _homography(before: Gray, after: Gray) -> Float[np.ndarray, "3 3"] | None:
     """A rough map between pictures too far apart for flow, from matched descriptors."""
-    sift = cv2.SIFT.create(600, contrastThreshold=0.01)
+    sift = cv2.SIFT.create(SIFT_FEATURES, contrastThreshold=SIFT_CONTRAST)
     (points_a, a), (points_b, b) = (sift.detectAndCompute(cv2.pyrDown(image), None) for image in (before, after))
-    if min(len(points_a), len(points_b)) < 8:
+    if min(len(points_a), len(points_b)) < MIN_MATCHES:
         return None
-    matches = [best for best, second in cv2.BFMatcher().knnMatch(a, b, 2) if best.distance < 0.8 * second.distance]
-    if len(matches) < 8:
+    matches = [
+        best for best, second in cv2.BFMatcher().knnMatch(a, b, 2) if best.distance < LOWE_RATIO * second.distance
+    ]
+    if len(matches) < MIN_MATCHES:
         return None
     pairs = 2 * np.array([(points_a[m.queryIdx].pt, points_b[m.trainIdx].pt) for m in matches])
-    H, inliers = cv2.findHomography(pairs[:, 0], pairs[:, 1], cv2.RANSAC, 10.0)
-    return H if H is not None and inliers.sum() >= 8 else None
+    H, inliers = cv2.findHomography(pairs[:, 0], pairs[:, 1], cv2.RANSAC, RANSAC_PIXELS)
+    return H if H is not None and inliers.sum() >= MIN_MATCHES else None

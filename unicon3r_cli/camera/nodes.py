@@ -4,13 +4,26 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from jaxtyping import Bool, Float
 
 from unicon3r_cli.camera import flow
-from unicon3r_cli.camera.lens import Lens
-from unicon3r_cli.core.geometry import Array, invert, look_up, pixel_grid, pixel_index, project, rays, transform
+from unicon3r_cli.camera.lens import Flow, Lens
+from unicon3r_cli.core.geometry import invert, look_up, pixel_grid, pixel_index, project, rays, transform
 from unicon3r_cli.core.imaging import resize_like, sample
+from unicon3r_cli.core.shapes import Gray, Indices, Map, Mask, PerPoint, Pixels, Points, Transform, Vector
 
 MIN_LINKED = 15
+"""The fewest corners that make a link."""
+SAME_SIZE = 0.5
+"""The change in a corner's log depth within which it looks much the same."""
+WARP_BLUR = 1.5
+"""Cells over which inverse depth is blurred before it warps a picture."""
+FURTHEST_PIXEL = 2e3
+"""Bounds the pixels of points that are beside or behind the other camera."""
+MAX_DISTORTION = 40
+"""Pixels. The lens's polynomials grow without bound outside the picture."""
+BORDER = 5
+"""Pixels along the picture's edge in which no match counts."""
 
 
 @dataclass(eq=False)
@@ -18,53 +31,75 @@ class Node:
     """Log depths here leave out the lens's zoom, which may yet change."""
 
     time: float
-    T_odom_cam: Array
-    flow: Array
-    gray: Array
-    people: Array
-    guess: Array
+    T_odom_cam: Transform
+    flow: Flow
+    gray: Gray
+    people: Mask
+    guess: Map
     """The scene head's coarse map of log depth."""
-    log_depth: Array
-    measured: Array
+    log_depth: Map
+    measured: Map
     """That map corrected, and how much of each cell comes from parallax, from 0 to 1."""
-    bend: Array
+    bend: Vector
     """What to add to the guess at ray (x, y, 1): its dot product with these three numbers."""
-    corners: Array
-    sharpness: Array
-    guesses: Array
+    corners: Pixels
+    sharpness: Float[np.ndarray, "points 2 2"]
+    guesses: PerPoint
     """From here on, values at the corners."""
-    log_depths: Array
-    parallax: Array
+    log_depths: PerPoint
+    parallax: PerPoint
     links: list["Link"] = field(default_factory=list)
 
     @classmethod
     def new(
-        cls, time: float, T: Array, speed: Array, gray: Array, people: Array, guess: Array, corners: Array, scale: float
+        cls,
+        time: float,
+        T_odom_cam: Transform,
+        speed: Flow,
+        gray: Gray,
+        people: Mask,
+        guess: Map,
+        corners: Pixels,
+        log_scale: float,
     ) -> "Node":
-        """With its depths at the guess, plus `scale`."""
+        """With its log depths at the guess, plus `log_scale`."""
         guesses = sample(resize_like(guess, gray), corners).astype(float)
-        maps = guess, guess + scale, np.zeros_like(guess), np.array([0, 0, scale])
-        at_corners = corners, flow.sharpness(gray, corners), guesses, guesses + scale, np.zeros(len(corners))
-        return cls(time, T, speed, gray, people, *maps, *at_corners)
+        return cls(
+            time=time,
+            T_odom_cam=T_odom_cam,
+            flow=speed,
+            gray=gray,
+            people=people,
+            guess=guess,
+            log_depth=guess + log_scale,
+            measured=np.zeros_like(guess),
+            bend=np.array([0, 0, log_scale]),
+            corners=corners,
+            sharpness=flow.sharpness(gray, corners),
+            guesses=guesses,
+            log_depths=guesses + log_scale,
+            parallax=np.zeros(len(corners)),
+        )
 
-    def points(self, lens: Lens) -> Array:
-        """The corners in `odom`."""
+    def points_odom(self, lens: Lens) -> Points:
         points_cam = lens.rays(self.corners, self.flow) * np.exp(self.log_depths + lens.log_zoom)[:, None]
         return transform(self.T_odom_cam, points_cam)
 
     def overlap(self, other: "Node", lens: Lens) -> float:
         """The share of the corners that the other node should see at much the same size."""
-        _, inside, depths = look_up(lens.K, other.T_odom_cam, self.points(lens), self.gray.shape)
-        alike = abs(np.log(depths.clip(1e-3)) - self.log_depths - lens.log_zoom) < 0.5
+        _, inside, depths = look_up(lens.K, other.T_odom_cam, self.points_odom(lens), self.gray.shape)
+        alike = abs(np.log(depths.clip(1e-3)) - self.log_depths - lens.log_zoom) < SAME_SIZE
         return float(np.sum(inside & alike) / max(len(alike), 1))
 
-    def shift(self, other: "Node", lens: Lens) -> Array:
-        """(rows, columns, 2) pixels from each cell to where another node sees it."""
-        depth = np.exp(lens.log_zoom) / cv2.GaussianBlur(np.exp(-self.log_depth), (0, 0), 1.5)
+    def shift(self, other: "Node", lens: Lens) -> Float[np.ndarray, "rows columns 2"]:
+        """Pixels from each cell to where another node sees it."""
+        depth = np.exp(lens.log_zoom) / cv2.GaussianBlur(np.exp(-self.log_depth), (0, 0), WARP_BLUR)
         cells = pixel_grid(depth.shape[1], depth.shape[0]) * self.gray.shape[::-1] / depth.shape[::-1]
         points_cam = lens.rays(cells, self.flow) * depth[..., None]
-        there = project(lens.K, transform(invert(other.T_odom_cam) @ self.T_odom_cam, points_cam)).clip(-2e3, 2e3)
-        there += (lens.flaws(there, other.flow) @ lens.values[1:]).clip(-40, 40)
+        there = project(lens.K, transform(invert(other.T_odom_cam) @ self.T_odom_cam, points_cam)).clip(
+            -FURTHEST_PIXEL, FURTHEST_PIXEL
+        )
+        there += (lens.distortions(there, other.flow) @ lens.values[1:]).clip(-MAX_DISTORTION, MAX_DISTORTION)
         return (there - cells).astype(np.float32)
 
     def link(self, other: "Node", lens: Lens, min_share: float = 0.0) -> bool:
@@ -74,10 +109,10 @@ class Node:
         """
         shift = resize_like(self.shift(other, lens), self.gray)
 
-        def clear(pixels: Array) -> Array:
+        def clear(pixels: Pixels) -> Bool[np.ndarray, " points"]:
             """Away from people and from the picture's border."""
-            at, inside = pixel_index(pixels - 5, tuple(side - 10 for side in self.gray.shape))
-            return inside & ~other.people[5:, 5:][at]
+            at, inside = pixel_index(pixels - BORDER, tuple(side - 2 * BORDER for side in self.gray.shape))
+            return inside & ~other.people[BORDER:, BORDER:][at]
 
         rows = np.flatnonzero(clear(self.corners + sample(shift, self.corners)))
         if len(rows) < MIN_LINKED:
@@ -89,11 +124,11 @@ class Node:
             self.links.append(Link(other, rows[found], pixels[found]))
         return enough
 
-    def correction(self, lens: Lens) -> Array:
+    def correction(self, lens: Lens) -> Map:
         """What to multiply the scene head's depth by."""
         return np.exp(self.log_depth - self.guess + lens.log_zoom).astype(np.float32)
 
-    def bent(self, lens: Lens) -> Array:
+    def bent(self, lens: Lens) -> PerPoint:
         """The guesses after `bend`."""
         return self.guesses + rays(lens.K_guess, self.corners) @ self.bend
 
@@ -103,5 +138,5 @@ class Link:
     """Where some of a node's corners are in another's picture."""
 
     other: Node
-    rows: Array
-    pixels: Array
+    rows: Indices
+    pixels: Float[np.ndarray, "chosen 2"]

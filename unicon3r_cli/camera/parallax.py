@@ -1,37 +1,46 @@
 """Carry what parallax says about a keyframe's corners to its whole depth map."""
 
 import numpy as np
+from jaxtyping import Float
 from scipy.linalg import inv, solve
 
 from unicon3r_cli.camera.lens import Lens
 from unicon3r_cli.camera.nodes import Node
-from unicon3r_cli.core.geometry import Array, map_rays, pixel_grid
+from unicon3r_cli.core.geometry import map_rays, pixel_grid
 from unicon3r_cli.core.imaging import resize_like, sample
 
-REACH, DEPTH_REACH = 180.0, 0.3
-"""How far the head's errors stay alike: in odometry's pixels, and in its own log depth, so not across edges."""
+REACH = 180.0
+"""How far the head's errors stay alike, in odometry's pixels."""
+DEPTH_REACH = 0.3
+"""The same in the head's own log depth, so that corrections stop at edges."""
 NOISE = 0.05
 """The variance of a well-measured corner's depth, over that of the head's errors."""
+MIN_PARALLAX = 0.2
+"""The share of a corner's depth that must come from parallax for it to count as measured."""
+MIN_CORNERS = 5
+OUTLIER_SCALE = 0.15
+"""The disagreement with its neighbours, in log depth, from which a corner counts for less."""
 
 
 def correct(node: Node, lens: Lens) -> None:
     """Set the node's maps from its bend, and from Gaussian-process regression on what the bend leaves."""
     height, width = node.guess.shape
     node.log_depth = node.guess + map_rays(lens.K_guess, width, height) @ node.bend
-    if (known := node.parallax > 0.2).sum() >= 5:
+    if (known := node.parallax > MIN_PARALLAX).sum() >= MIN_CORNERS:
         # The adjustment has already drawn each depth towards its guess.
         share = node.parallax[known]
-        misses = (node.log_depths - node.bent(lens))[known] / share
+        residuals = (node.log_depths - node.bent(lens))[known] / share
         corners = np.c_[node.corners / REACH, node.guesses / DEPTH_REACH][known]
-        alike, noise = _likeness(corners, corners), NOISE + (1 - share) / share
+        covariance = _kernel(corners, corners)
+        noise = NOISE + (1 - share) / share
         # Corners on shadows, reflections and outlines disagree with their neighbours.
-        noise *= 1 + (noise * (solve(alike + np.diag(noise), misses, assume_a="pos") / 0.15) ** 2) ** 2
-        inverse = inv(alike + np.diag(noise)).astype(np.float32)
+        noise *= 1 + (noise * (solve(covariance + np.diag(noise), residuals, assume_a="pos") / OUTLIER_SCALE) ** 2) ** 2
+        inverse = inv(covariance + np.diag(noise)).astype(np.float32)
         pixels = pixel_grid(width, height) * node.gray.shape[::-1] / (width, height)
         cells = np.dstack([pixels / REACH, node.guess / DEPTH_REACH]).reshape(-1, 3)
-        near = _likeness(cells, corners).reshape(height, width, -1)
-        node.log_depth = node.log_depth + near @ (inverse @ misses).astype(np.float32)
-        few = near[1::2, 1::2]
+        cross_covariance = _kernel(cells, corners).reshape(height, width, -1)
+        node.log_depth = node.log_depth + cross_covariance @ (inverse @ residuals).astype(np.float32)
+        few = cross_covariance[1::2, 1::2]
         node.measured = resize_like(
             np.einsum("yxn,yxn->yx", np.tensordot(few, inverse, 1), few).clip(0, 1) ** 2, node.guess
         )
@@ -39,7 +48,8 @@ def correct(node: Node, lens: Lens) -> None:
     node.log_depths = np.where(known, node.log_depths, sample(resize_like(node.log_depth, node.gray), node.corners))
 
 
-def _likeness(a: Array, b: Array) -> Array:
-    a, b = a.astype(np.float32), b.astype(np.float32)
+def _kernel(a: Float[np.ndarray, "first 3"], b: Float[np.ndarray, "second 3"]) -> Float[np.ndarray, "first second"]:
+    a = a.astype(np.float32)
+    b = b.astype(np.float32)
     squares = a @ (-2 * b.T) + (a * a).sum(1)[:, None] + (b * b).sum(1)
     return np.exp(-np.sqrt(abs(squares)))

@@ -6,18 +6,32 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from jaxtyping import Float
 
-from unicon3r_cli.core.geometry import Array
-from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.core.imaging import is_faint, resize
 from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
 
-WIDTH, HEIGHT, MARGIN, FAINT = 48, 36, 9, 6.0
-"""A thumbnail's size, how far a pan may shift it, and the spread of its greys below which it cannot show a cut."""
-BLANK, CLEAR, FADING = 16, 190, 0.5
-"""A thumbnail's range of greys when it shows nothing and when a fade has done, and its growth a second in a fade."""
-MIN_CHANGE, MIN_JUMP, RECENT = 0.33, 3.0, 6
-"""A cut changes the picture by at least this much, and this many times as much as any of the last few frames did."""
+WIDTH = 48
+HEIGHT = 36
+"""Of a thumbnail, in pixels."""
+MARGIN = 9
+"""Pixels by which a pan may shift a thumbnail."""
+BLANK = 16
+"""A thumbnail's range of greys when it shows nothing."""
+CLEAR = 190
+"""That range when a fade has done."""
+FADING = 0.5
+"""The share by which that range grows each second in a fade."""
+MIN_CHANGE = 0.33
+"""A cut changes the picture by at least this much."""
+MIN_JUMP = 3.0
+"""And by this many times as much as any of the last `RECENT` frames did."""
+RECENT = 6
+"""Frames."""
+RIM_GAIN = 4
+"""A change counts for no more than this many times that of the picture's top."""
+Thumbnail = Float[np.ndarray, "height width 3"]
 
 
 class Part(NamedTuple):
@@ -27,37 +41,43 @@ class Part(NamedTuple):
     bars: tuple[int, int]
 
 
-def _change(before: Array, after: Array) -> float:
+def _change(before: Thumbnail, after: Thumbnail) -> float:
     """One less the best correlation under any shift, which a flash or a pan leaves high."""
     return 1 - float(cv2.matchTemplate(before, after[MARGIN:-MARGIN, MARGIN:-MARGIN], cv2.TM_CCOEFF_NORMED).max())
 
 
-def _rim_change(before: Array, after: Array) -> float:
+def _rim_change(before: Thumbnail, after: Thumbnail) -> float:
     """The same for the top third, where it is. Somebody close to a fixed camera changes only the middle."""
     return 1 - float(cv2.matchTemplate(before[: HEIGHT // 3], after[: HEIGHT // 3], cv2.TM_CCOEFF_NORMED).max())
 
 
-def _thumbnail(frame: Frame) -> Array:
+def _thumbnail(frame: Frame) -> Thumbnail:
     return cv2.resize(resize(frame.small, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
 
 
 def with_parts(frames: Iterable[Frame]) -> Generator[tuple[Part, Frame], None, None]:
     """Each frame, without its part's bars. Blank frames, and a fade from them, belong to the shot before."""
-    part, last, changes = Part(0, True, (0, 0)), None, deque[float](maxlen=RECENT)
-    veiled, then, earlier = False, 0.0, 0.0
+    part = Part(0, True, (0, 0))
+    last = None
+    changes = deque[float](maxlen=RECENT)
+    obscured = False
+    last_time = 0.0
+    last_greys = 0.0
     for whole in frames:
         thumbnail = _thumbnail(frame := without_bars(whole, part.bars))
         greys = float(np.ptp(thumbnail.sum(-1))) / 3
-        veiled = greys < BLANK or (veiled and earlier * (1 + FADING * (frame.time - then)) < greys < CLEAR)
-        then, earlier, cut = frame.time, greys, False
-        telling = not veiled and cv2.meanStdDev(thumbnail)[1].max() > FAINT
-        if telling and last is not None:
-            change = min(_change(last, thumbnail), 4 * _rim_change(last, thumbnail))
+        obscured = greys < BLANK or (obscured and last_greys * (1 + FADING * (frame.time - last_time)) < greys < CLEAR)
+        last_time = frame.time
+        last_greys = greys
+        cut = False
+        comparable = not obscured and not is_faint(thumbnail)
+        if comparable and last is not None:
+            change = min(_change(last, thumbnail), RIM_GAIN * _rim_change(last, thumbnail))
             cut = bool(changes) and change > max(MIN_CHANGE, MIN_JUMP * max(changes))
             changes.append(change)
-        if cut or (part.opening and not veiled):
+        if cut or (part.opening and not obscured):
             part = Part(part.shot + cut, False, find_bars(whole.rgb))
             thumbnail = _thumbnail(frame := without_bars(whole, part.bars))
             changes.clear()
-        last = thumbnail if telling else last
+        last = thumbnail if comparable else last
         yield part, frame
