@@ -7,7 +7,8 @@ import numpy as np
 from unicon3r_cli.body.model import STATURE, Body
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.evidence import BODY_RANGE_SIGMA, Estimate, Evidence
-from unicon3r_cli.core.geometry import Array, to_axis_angle, transform
+from unicon3r_cli.core.geometry import to_axis_angle, transform
+from unicon3r_cli.core.shapes import Vector
 from unicon3r_cli.people.motion.samples import joints_of
 from unicon3r_cli.people.motion.state import PersonState
 from unicon3r_cli.world.ground import Ground
@@ -28,14 +29,16 @@ class MetricGround(Ground):
 
     def solve(self) -> None:
         super().solve()
-        told = [self.sizes[p] * STATURE / height for p, height in self._known_heights().items() if p in self.sizes]
-        self.log_typical = math.log(np.mean(told or 1))
+        known = [self.sizes[p] * STATURE / height for p, height in self._known_heights().items() if p in self.sizes]
+        self.log_typical = math.log(np.mean(known or 1))
 
 
-def as_given(seen: Estimate, evidence: Evidence, body: Body, up: Array) -> PersonState:
-    T, (joints_cam, confidence) = evidence.T_odom_cam, joints_of(seen, body, evidence.K)
-    pose, joints = to_axis_angle(np.r_[T[None, :3, :3] @ seen.rotations[0], seen.rotations[1:]]), seen.size * joints_cam
-    pelvis, head = transform(T, joints[[0, JOINT["head"]]])
+def as_given(seen: Estimate, evidence: Evidence, body: Body, up: Vector) -> PersonState:
+    T_odom_cam = evidence.T_odom_cam
+    joints_cam, confidence = joints_of(seen, body, evidence.K)
+    pose = to_axis_angle(np.r_[T_odom_cam[None, :3, :3] @ seen.rotations[0], seen.rotations[1:]])
+    joints = seen.size * joints_cam
+    pelvis, head = transform(T_odom_cam, joints[[0, JOINT["head"]]])
     vertices = pelvis + seen.size * body.vertices(pose, -body.joint_template[0], np.zeros(10))
     sole = vertices[(vertices @ up).argmin()]
     return PersonState(

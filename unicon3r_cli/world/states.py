@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
-from unicon3r_cli.core.geometry import Array, invert, to_axis_angle, to_matrix
+from unicon3r_cli.core.geometry import invert, to_axis_angle, to_matrix
+from unicon3r_cli.core.shapes import Transform
 from unicon3r_cli.people.motion.state import PersonState
 
 PLACES = ("pelvis", "pivot", "sole", "base")
@@ -19,7 +21,7 @@ class FrameState:
     time: float
     first_focal: float
     magnification: float
-    T_odom_cam: Array
+    T_odom_cam: Transform
     people: list[PersonState]
     lost: bool
 
@@ -28,8 +30,8 @@ class FrameState:
 class States:
     """Many frames: an array for each field of `FrameState` and `PersonState`. A row also has its `frame`."""
 
-    frames: dict[str, Array]
-    rows: dict[str, Array]
+    frames: dict[str, Shaped[np.ndarray, "frames ..."]]
+    rows: dict[str, Shaped[np.ndarray, "rows ..."]]
 
     @classmethod
     def of(cls, stream: Iterable[FrameState], vertices: int) -> "States":
@@ -50,17 +52,20 @@ class States:
                 rows.add(vars(state) | {"frame": index})
         return cls(frames.columns(), rows.columns())
 
-    def moved(self, T_odom_cam: Array) -> "States":
+    def moved(self, T_odom_cam: Float[np.ndarray, "frames 4 4"]) -> "States":
         """With the cameras elsewhere, and the people as they saw them."""
-        T, pose = (T_odom_cam @ invert(self.frames["T_odom_cam"]))[self.rows["frame"]], self.rows["pose"].copy()
-        pose[:, 0] = to_axis_angle(T[:, :3, :3] @ to_matrix(pose[:, 0]))
-        places = {n: (T[:, :3, :3] @ self.rows[n][..., None])[..., 0] + T[:, :3, 3] for n in PLACES}
+        T_new_old = (T_odom_cam @ invert(self.frames["T_odom_cam"]))[self.rows["frame"]]
+        pose = self.rows["pose"].copy()
+        pose[:, 0] = to_axis_angle(T_new_old[:, :3, :3] @ to_matrix(pose[:, 0]))
+        places = {n: (T_new_old[:, :3, :3] @ self.rows[n][..., None])[..., 0] + T_new_old[:, :3, 3] for n in PLACES}
         return States(self.frames | {"T_odom_cam": T_odom_cam}, self.rows | places | {"pose": pose})
 
 
 class _Table:
     def __init__(self, **types: str) -> None:
-        self.names, self.count, self.blocks = list(types), 0, list[bytes]()
+        self.names = list(types)
+        self.count = 0
+        self.blocks = list[bytes]()
         self.latest = np.empty(BLOCK, list(types.items()))
 
     def add(self, record: dict[str, object]) -> None:
@@ -69,7 +74,7 @@ class _Table:
         if self.count % BLOCK == 0:
             self.blocks.append(zlib.compress(self.latest.data, 1))
 
-    def columns(self) -> dict[str, Array]:
+    def columns(self) -> dict[str, Shaped[np.ndarray, "records ..."]]:
         columns = {name: np.empty(self.count, self.latest.dtype[name]) for name in self.names}
         for start, data in zip(range(0, self.count, BLOCK), [*self.blocks, None]):
             block = np.frombuffer(zlib.decompress(data), self.latest.dtype) if data else self.latest
