@@ -1,6 +1,8 @@
+import logging
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from fractions import Fraction
 
 import av
@@ -12,11 +14,15 @@ from PIL import Image
 
 import unicon3r_cli
 from unicon3r_cli.backends.downloads import SAMPLE_CLIP, fetch
+from unicon3r_cli.body.model import default_body
+from unicon3r_cli.cli.main import main
 from unicon3r_cli.data.datasets.bodies import Bodies
+from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.media.frames import Source
 
 
 def run_command(*arguments, cwd=None, **environment):
+    """In a new process, for what depends on one: imports, signals, and settings that libraries read only once."""
     command = [sys.executable, "-m", "unicon3r_cli", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
 
@@ -36,6 +42,41 @@ def write_video(path, pictures, milliseconds=None):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+@pytest.fixture
+def call_command(monkeypatch, capfd):
+    """Like `run_command`, but in this process, which saves the seconds that importing torch takes."""
+    log = logging.getLogger("unicon3r_cli")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "level", log.level)
+    monkeypatch.setattr("unicon3r_cli.cli.main.tune_memory", lambda: None)
+
+    def call(*arguments, cwd="."):
+        monkeypatch.setattr(sys, "argv", ["unicon3r", *map(str, arguments)])
+        capfd.readouterr()
+        with chdir(cwd), pytest.raises(SystemExit) as end:
+            main()
+        return subprocess.CompletedProcess(sys.argv, end.value.code, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def textures():
+    return Textures()
+
+
+@pytest.fixture(scope="session")
+def stairs_walk(textures, tmp_path_factory):
+    """A rendered video in which a handheld camera follows somebody upstairs, and its result given their height."""
+    from unicon3r_cli.data.videos import Walk
+
+    video = Walk(3, indoors=True, stairs=1, fps=10, size=(448, 256)).video(textures)
+    path = tmp_path_factory.mktemp("stairs") / "walk.mp4"
+    video.write(path)
+    height = default_body().stature(video.take.motion.shape)
+    return video, unicon3r_cli.reconstruct(path, height=height, model="compact", device="cpu")
 
 
 @pytest.fixture(scope="session")
@@ -73,10 +114,10 @@ def bodies(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def miniature():
+def miniature(textures):
     from standins import Miniature
 
-    return Miniature()
+    return Miniature(textures)
 
 
 @pytest.fixture(scope="session")

@@ -106,12 +106,13 @@ def made(path):
 class Miniature:
     """One rendered clip of somebody sitting down, which can be written in each data set's layout."""
 
+    textures: Textures
     count: int = 6
 
     def __post_init__(self):
         rng = np.random.default_rng(11)
         self.take = take = synthesised("sit", 2.0, rng)
-        self.video = staged(take, shoot(take, (256, 192), False, 0.65, rng), True, Textures(), rng)
+        self.video = staged(take, shoot(take, (256, 192), False, 0.65, rng), True, self.textures, rng)
         grain = np.random.default_rng(GRAIN_SEED)
         self.pictures = [self.video.picture(frame, grain) for frame in range(self.count)]
         self.K, self.T_world_cam = self.video.shot.K, self.video.shot.T_world_cam[: self.count]

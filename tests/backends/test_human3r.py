@@ -27,7 +27,6 @@ from unicon3r_cli.backends.human3r.pointmap import fit_focal
 from unicon3r_cli.core.geometry import to_matrix
 from unicon3r_cli.core.options import Options
 from unicon3r_cli.core.transformer import rotary_table, turned
-from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.evaluation import backbone, measures, synthetic
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.photos import read_image
@@ -52,7 +51,7 @@ def weights_dir(golden, tmp_path_factory):
 def test_each_run_matches_the_reference(golden, noise_body, run):
     errors = golden.errors(run, noise_body, golden.model())
     assert len(errors) >= 35
-    assert {name: error for name, error in errors.items() if error > 1} == {}
+    assert {name: error for name, error in errors.items() if not error <= 1} == {}  # NaN is an error too
 
 
 def test_the_unit_cases_match_the_reference(golden):
@@ -183,9 +182,9 @@ def test_without_contact_the_bodies_are_the_backbone_s_own(golden, weights_dir, 
     assert not result.contact.any()
 
 
-def test_the_user_s_smplx_file_is_worn_and_needed_again_for_meshes(walker_photo, bodies, tmp_path):
+def test_the_user_s_smplx_file_is_worn_and_needed_again_for_meshes(call_command, walker_photo, bodies, tmp_path):
     body, default = bodies.path("smplx", "neutral"), unicon3r_cli.contact(walker_photo)
-    done = run_command("contact", walker_photo, "--body", body, "--json", "-o", "a.npz", "-o", "a.glb", cwd=tmp_path)
+    done = call_command("contact", walker_photo, "--body", body, "--json", "-o", "a.npz", "-o", "a.glb", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["people"][0]["parts"]["left_foot"] > 0.5
     result = unicon3r_cli.load(tmp_path / "a.npz", body=body)
@@ -198,8 +197,8 @@ def test_the_user_s_smplx_file_is_worn_and_needed_again_for_meshes(walker_photo,
         unicon3r_cli.contact(walker_photo, body=bodies.path("smpl", "neutral"))
 
 
-def test_a_floating_body_is_grounded_with_its_own_rotations_and_stature():
-    video, figures = synthetic.clip(1, [], Textures()), {}
+def test_a_floating_body_is_grounded_with_its_own_rotations_and_stature(textures):
+    video, figures = synthetic.clip(1, [], textures), {}
     predictions = list(backbone.predictions(video, np.random.default_rng(1)))
     for contact in (False, True):
         evidence = map(Observer(None, None, contact), predictions)

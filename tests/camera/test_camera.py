@@ -10,15 +10,14 @@ from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.render import Lighting, Renderer
 from unicon3r_cli.data.sets import furniture
 from unicon3r_cli.data.sets.stage import Stage
-from unicon3r_cli.data.sets.textures import Textures
 
 K, SIZE = pinhole(380, 400, 300), (400, 300)
 PATH = np.array([look_at(np.array([x, 1.5, 2.6]), np.array([x / 3, 0.7, -1])) for x in np.linspace(-0.8, 0.8, 30)])
 
 
 @pytest.fixture(scope="module")
-def renderer():
-    stage = Stage(Textures(), np.random.default_rng(5))
+def renderer(textures):
+    stage = Stage(textures, np.random.default_rng(5))
     stage.solid("box", (8, 1, 8), stage.material("grid", 2), (0, -1, 0))
     for side in range(4):
         with stage.at(0, 0, 0, side * np.pi / 2):

@@ -8,6 +8,7 @@ import pytest
 from conftest import ffmpeg, run_command, write_video
 
 import unicon3r_cli
+from unicon3r_cli.backends.downloads import MODEL_FILES
 from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.output import Output
 
@@ -54,9 +55,9 @@ def folder(tmp_path):
         ("clip.mp4 --device abacus", 1, "abacus"),
     ],
 )
-def test_a_mistake_gets_one_line_and_changes_nothing(folder, arguments, status, words):
+def test_a_mistake_gets_one_line_and_changes_nothing(call_command, folder, arguments, status, words):
     before = {path: path.stat().st_size for path in folder.rglob("*")}
-    done = run_command("reconstruct", *arguments.split(), cwd=folder)
+    done = call_command("reconstruct", *arguments.split(), cwd=folder)
     assert (done.returncode, done.stdout) == (status, "")
     assert len(done.stderr.splitlines()) == 1
     assert words in done.stderr
@@ -78,20 +79,22 @@ def test_a_failed_download_is_named(folder, variable, offline, name):
     assert "Traceback" not in done.stderr
 
 
-def test_a_weights_folder_serves_a_machine_with_no_network(folder):
-    assert run_command("models", "download", "--weights-dir", "models", cwd=folder).returncode == 0
+def test_a_weights_folder_serves_a_machine_with_no_network(call_command, folder):
+    assert call_command("models", "download", "--weights-dir", "models", cwd=folder).returncode == 0
     cache = str(folder / "cache")
     offline = {"UNICON3R_CACHE": cache, "HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": "1", "PIP_NO_INDEX": "1"}
-    assert run_command("models", "list", **offline).stdout.count("not downloaded") == 7
+    listed = run_command("models", "list", **offline).stdout.splitlines()
+    assert {line.split()[0] for line in listed} == set(MODEL_FILES)
+    assert all(line.endswith("not downloaded") for line in listed)
     done = run_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder, **offline)
     assert done.stdout.split() == ["clip.glb", "clip.npz"]
     # The clip is black, which must give a result with nothing undefined in it.
     result = unicon3r_cli.load(folder / "clip.npz")
     assert np.isfinite(result.T_world_cam).all()
-    assert np.isfinite(result.scene_points).all()
+    assert len(result.scene_points) == 0
 
     (folder / "models" / "detr-resnet-50.safetensors").write_bytes(b"cut short")
-    done = run_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder, **offline)
+    done = call_command("reconstruct", "clip.mp4", "--weights-dir", "models", cwd=folder)
     assert done.returncode == 1
     assert "detr-resnet-50.safetensors is damaged" in done.stderr
 
@@ -119,11 +122,11 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_a_video_that_breaks_off_gives_a_result_marked_incomplete(sample_clip, tmp_path):
+def test_a_video_that_breaks_off_gives_a_result_marked_incomplete(call_command, sample_clip, tmp_path):
     ffmpeg("-i", sample_clip, "-vf", "scale=320:-2,fps=5", "-movflags", "+faststart", tmp_path / "whole.mp4")
     whole = (tmp_path / "whole.mp4").read_bytes()
     (tmp_path / "part.mp4").write_bytes(whole[: len(whole) // 2])
-    done = run_command("reconstruct", "part.mp4", "--out", "new/folder/part.npz", cwd=tmp_path)
+    done = call_command("reconstruct", "part.mp4", "--out", "new/folder/part.npz", cwd=tmp_path)
     assert "breaks off" in done.stderr
     result = unicon3r_cli.load(tmp_path / "new/folder/part.npz")
     assert not result.meta["complete"]

@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from conftest import run_command
 from madeup import STORED, made_up
 
 import unicon3r_cli
@@ -114,9 +113,9 @@ def test_what_a_killed_run_left_is_cleared_once_it_is_old(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {".unicon3r-running0", "a.glb"}
 
 
-def test_outputs_may_have_odd_names(tmp_path):
+def test_outputs_may_have_odd_names(call_command, tmp_path):
     names = ["[red]é: 100%d.glb", "-a.bvh", "file:b.PLY"]
-    done = run_command("export", STORED, *(f"--out={name}" for name in names), cwd=tmp_path)
+    done = call_command("export", STORED, *(f"--out={name}" for name in names), cwd=tmp_path)
     assert done.stdout.splitlines() == names
     assert all((tmp_path / name).stat().st_size for name in names)
 

@@ -38,20 +38,20 @@ def same(a, b):
     return all(np.array_equal(getattr(a, name), getattr(b, name)) for name in ("joints", "contact", "scene_points"))
 
 
-def test_a_bad_clip_fails_the_run_but_not_the_others(clips):
+def test_a_bad_clip_fails_the_run_but_not_the_others(call_command, clips):
     folder, done = clips
     assert done.returncode == 1
     assert done.stdout.split() == ["out/a.npz", "out/c.npz"]
     assert "cannot read b.mkv" in done.stderr
     assert done.stderr.splitlines()[-1] == "1 of 3 inputs failed"
-    done = run_command("reconstruct", "a.mkv", "c.mkv", "--out", "out/{stem}.npz", "--skip-done", cwd=folder)
+    done = call_command("reconstruct", "a.mkv", "c.mkv", "--out", "out/{stem}.npz", "--skip-done", cwd=folder)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "2 of 2 are done already\n")
     for arguments, words in [
         ("c.mkv -o one.glb", "would be written to one file"),
         ("a.mp4 -o {stem}.mp4", "is the input"),
     ]:
         (folder / "a.mp4").touch()
-        done = run_command("reconstruct", "a.mkv", *arguments.split(), cwd=folder)
+        done = call_command("reconstruct", "a.mkv", *arguments.split(), cwd=folder)
         assert done.returncode == 2
         assert words in done.stderr
 

@@ -26,7 +26,7 @@ def test_the_pose_prior_in_torch_agrees_with_litert_for_each_person_of_a_batch(m
     with ThreadPoolExecutor(3) as threads:
         for got, want in zip(threads.map(ours, pictures), map(theirs, pictures)):
             assert [x.shape for x in got] == [x.shape for x in want]
-            assert max(abs(a - b).mean() / max(abs(b).mean(), 1) for a, b in zip(got, want)) < tolerance
+            assert all(abs(a - b).mean() / max(abs(b).mean(), 1) < tolerance for a, b in zip(got, want))
 
 
 class OffTheHost(TorchDispatchMode):

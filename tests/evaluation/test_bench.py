@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import run_command
 from damage import DAMAGE
 from standins import SMPLX_ORDER, dump
 from typer.testing import CliRunner
@@ -82,7 +81,7 @@ def test_the_labels_score_no_error_and_a_known_offset_scores_itself(dataset, roo
     assert result.joints[-1, :22] == pytest.approx(miniature.take.motion.joints[miniature.count - 1], abs=0.025)
     figures = pooled([score(result)])
     assert figures["recall"] == 1
-    assert max(value for name, value in figures.items() if "pjpe" in name or name == "pve_mm") < 0.01
+    assert np.max([value for name, value in figures.items() if "pjpe" in name or name == "pve_mm"]) < 0.01
     if dataset == "rich":
         assert [figures[name] for name in ("f1", "precision", "contact_recall", "geodesic_cm")] == [1, 1, 1, 0]
 
@@ -121,9 +120,10 @@ def test_the_command_scores_each_data_set_from_its_pixels(dataset, more, roots, 
     assert report["all"]["cuts"] == 0
 
 
-def test_the_table_names_the_protocol_and_marks_the_paper_s_figures(roots, bodies):
+def test_the_table_names_the_protocol_and_marks_the_paper_s_figures(call_command, roots, bodies, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "150")
     options = ["--root", roots["rich"], "--bodies", bodies.folder, "--protocol", "moving-all", "--limit", 1]
-    done = run_command("bench", "--dataset", "rich", *options, COLUMNS="150")
+    done = call_command("bench", "--dataset", "rich", *options)
     assert done.returncode == 0, done.stderr
     for words in (
         "the moving camera, split train + val + test",
@@ -201,8 +201,8 @@ def test_a_look_at_the_first_clip_keeps_an_interrupted_run_s_scores(three_clips)
     assert three_clips()[0] == ["3"]
 
 
-def test_with_no_data_it_says_how_to_get_it():
-    done = run_command("bench", "--dataset", "rich")
+def test_with_no_data_it_says_how_to_get_it(call_command):
+    done = call_command("bench", "--dataset", "rich")
     assert done.returncode == 1
     assert len(done.stderr.splitlines()) == 5
     assert all(words in done.stderr for words in ("rich.is.tue.mpg.de", "test_hsc.zip", "scan_calibration"))

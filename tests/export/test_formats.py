@@ -40,7 +40,7 @@ def moving(demo):
     )
 
 
-def test_the_command_writes_a_file_for_each_person_and_loads_no_model(demo_run, demo, tmp_path):
+def test_the_command_writes_a_file_for_each_person_and_loads_no_model(call_command, demo_run, demo, tmp_path):
     stored = demo_run[0] / "demo.npz"
     done = run_command(
         "export", stored, "-o", "a.bvh", "-o", "a.npz", "--format", "amass", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1"
@@ -48,12 +48,12 @@ def test_the_command_writes_a_file_for_each_person_and_loads_no_model(demo_run, 
     assert done.stdout.split() == [f"a_person{person}.{kind}" for kind in ("bvh", "npz") for person in demo.people]
     assert "torch" not in done.stderr
     assert "mean shape" in done.stderr
-    assert run_command("export", stored, "-o", "a.trc", "--person", 1, cwd=tmp_path).stdout.split() == ["a.trc"]
+    assert call_command("export", stored, "-o", "a.trc", "--person", 1, cwd=tmp_path).stdout.split() == ["a.trc"]
     for arguments, words in [
         (["-o", stored, "--format", "amass"], "is the input"),
         (["-o", "b.bvh", "--person", 9], "no person 9"),
     ]:
-        done = run_command("export", stored, *arguments, cwd=tmp_path)
+        done = call_command("export", stored, *arguments, cwd=tmp_path)
         assert done.returncode == 2
         assert words in done.stderr
 

@@ -409,5 +409,5 @@ def test_the_summary_says_where_somebody_is_missing_the_camera_was_lost_and_why_
         "    has gaps in 26 frames: 1.0 to 2.0 s",
         "  and 2 more, 1 of them with gaps",
     ]
-    assert "limit of 50" in json.loads(str(np.load("a.npz")["meta"]))["cut_short"]
+    assert json.loads(str(np.load("a.npz")["meta"]))["cut_short"] == "the file is cut short"
     assert not unicon3r_cli.load("a.npz").complete

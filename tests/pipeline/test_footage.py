@@ -108,9 +108,11 @@ def test_a_zoom_changes_the_focal_length_and_does_not_move_the_camera(run, pictu
 def test_fades_from_and_to_black_leave_no_black_walls(run, pictures, clean):
     gains = [0] * 3 + [0.2, 0.5] + [1] * 8 + [0.4, 0.1] + [0] * 14
     result = run([(pictures[np.clip(n - 5, 0, 15)] * gain).astype("u1") for n, gain in enumerate(gains)])
-    assert (
-        result.camera_lost.tolist() == [gain != 1 for gain in gains[:13]] + [*result.camera_lost[13:15]] + [True] * 14
-    )
+    assert result.camera_lost[:5].all()
+    assert not result.camera_lost[5:14].any()  # a known view is still followed at 0.4
+    assert result.camera_lost[15:].all()
+    assert np.ptp(result.T_world_cam, axis=0).max() < 0.01
+    assert result.scene_colors.mean() == pytest.approx(clean.scene_colors.mean(), rel=0.05)
     assert result.shot.max() == 0
     assert result.intrinsics[0, 0, 0] == pytest.approx(clean.intrinsics[0, 0, 0], rel=0.1)
     assert result.people == clean.people

@@ -12,7 +12,6 @@ from unicon3r_cli.backends.compact.model import CompactModel
 from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.core.metrics import camera_errors
 from unicon3r_cli.core.options import Options
-from unicon3r_cli.data.sets.textures import Textures
 from unicon3r_cli.data.videos import Walk
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.pipeline import Pipeline
@@ -35,8 +34,8 @@ def test_a_cut_starts_a_new_world_and_a_flash_or_a_black_frame_does_not(sample_c
     assert unicon3r_cli.save(result, tmp_path / "a.mp4", source=clip)[0].stat().st_size > 10_000
 
 
-def test_refining_takes_drift_out_of_the_camera_and_turns_no_joint(tmp_path):
-    video = Walk(5, indoors=True, metres=4, fps=5, size=(384, 224)).video(Textures())
+def test_refining_takes_drift_out_of_the_camera_and_turns_no_joint(textures, tmp_path):
+    video = Walk(5, indoors=True, metres=4, fps=5, size=(384, 224)).video(textures)
     video.write(tmp_path / "walk.mp4")
     evidence, pipeline = list(CompactModel().observe(Source(tmp_path / "walk.mp4").frames())), Pipeline()
     for seen in evidence:  # keyframes share these arrays, so they drift too
@@ -46,4 +45,5 @@ def test_refining_takes_drift_out_of_the_camera_and_turns_no_joint(tmp_path):
         camera_errors(result.T_world_cam, video.shot.T_world_cam)["ate_cm"] for result in (online, refined)
     )
     assert after < 0.7 * before
+    assert len(online.pose) > len(online.time) / 2
     assert refined.pose[:, 1:] == pytest.approx(online.pose[:, 1:])

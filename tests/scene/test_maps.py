@@ -11,7 +11,7 @@ from unicon3r_cli.scene.vanishing import Calibration, refine
 
 
 @pytest.mark.parametrize("shape", [(5, 9), (9, 5), (2, 2)])
-def test_a_membrane_held_at_one_cell_is_rebuilt_from_its_steps(shape):
+def test_a_map_held_at_one_cell_is_rebuilt_from_its_steps(shape):
     rng = np.random.default_rng(0)
     truth, holds = rng.normal(size=shape), np.zeros(shape)
     holds[1, 1] = 1

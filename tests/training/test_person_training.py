@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 import torch
-from conftest import run_command
 
 from unicon3r_cli.backends.downloads import DINOV2, fetch
 from unicon3r_cli.body.keypoints import KEYPOINT, KEYPOINT_PARENTS
@@ -125,12 +124,13 @@ def test_quantised_weights_come_back_within_half_a_step(tmp_path):
     assert ((read["matrix"] - tensors["matrix"]).abs() <= tensors["matrix"].abs().amax(1, keepdim=True) / 253).all()
 
 
-def test_the_command_trains_weights_that_the_model_loads(wardrobe, studio, tmp_path):
+def test_the_command_trains_weights_that_the_model_loads(call_command, wardrobe, tmp_path):
     options = "--steps", 2, "--batch", 2, "--fresh", 2, "--device", "cpu"
-    done = run_command("train", "person", "--wardrobe", wardrobe, "--out", tmp_path, *options)
+    done = call_command("train", "person", "--wardrobe", wardrobe, "--out", tmp_path, *options)
     assert done.returncode == 0, done.stderr
     assert 0 < json.loads(done.stdout)["points"] < 1
     changes = [x for name, x in read_trained(tmp_path / WEIGHTS_NAME).items() if name.startswith("backbone.")]
+    assert changes
     assert all(x.abs().max() > 0 for x in changes)
     assert torch.equal(
         PersonModel(fetch(DINOV2), torch.device("cpu"), tmp_path).network.queries,
@@ -138,7 +138,9 @@ def test_the_command_trains_weights_that_the_model_loads(wardrobe, studio, tmp_p
     )
 
 
-def test_a_file_that_is_no_wardrobe_is_named(tmp_path):
+def test_a_file_that_is_no_wardrobe_is_named(call_command, tmp_path):
     np.savez(tmp_path / "other.npz", mean=np.zeros(3))
-    done = run_command("train", "person", "--wardrobe", tmp_path / "other.npz", "--out", tmp_path / "run", "--steps", 1)
+    done = call_command(
+        "train", "person", "--wardrobe", tmp_path / "other.npz", "--out", tmp_path / "run", "--steps", 1
+    )
     assert done.returncode == 1 and "other.npz is damaged, or not a wardrobe" in done.stderr

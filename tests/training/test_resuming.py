@@ -4,7 +4,6 @@ import json
 
 import pytest
 import torch
-from conftest import run_command
 from damage import DAMAGE
 from safetensors.torch import load_file
 
@@ -89,10 +88,10 @@ def test_weights_that_cannot_be_started_from_are_named_and_others_may_then_be_gi
     assert train(tmp_path / "next", run / "weights.safetensors") == [0, 1]
 
 
-def test_damaged_weights_to_start_from_fail_in_one_line_before_any_data_is_made(run, tmp_path):
+def test_damaged_weights_to_start_from_fail_in_one_line_before_any_data_is_made(call_command, run, tmp_path):
     weights = run / "weights.safetensors"
     weights.write_bytes(DAMAGE["one bit changed"](weights.read_bytes()))
-    done = run_command(
+    done = call_command(
         "train", "scene", "--images", 64, "--steps", 1, "--out", tmp_path / "next", "--start-from", weights
     )
     assert done.returncode == 1

@@ -6,24 +6,30 @@ import sys
 import numpy as np
 import pytest
 import torch
-from conftest import run_command
 from safetensors.torch import load_file, save_file
+from typer.testing import CliRunner
 
 import unicon3r_cli
+from unicon3r_cli.cli.main import app
 from unicon3r_cli.contacts.pathway import Parts
 from unicon3r_cli.people.motion.decoder import MotionDecoder
 from unicon3r_cli.people.motion.model import MotionModel
 from unicon3r_cli.scene.head import SceneHead
-from unicon3r_cli.training import loop, motion_loss, scene
+from unicon3r_cli.training import loop, motion_loss, scene, scene_data
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
 def scene_run(tmp_path_factory):
+    """Its shards have a quarter of the usual pictures, of as many scenes, and so its batches are a quarter too."""
     folder = tmp_path_factory.mktemp("scene")
-    done = run_command("train", "scene", "--out", folder, "--images", 64, "--steps", 30, "--device", "cpu")
-    assert done.returncode == 0, done.stderr
+    arguments = ["train", "scene", "--out", str(folder), "--images", "64", "--steps", "50", "--device", "cpu"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene_data, "SHARD", scene_data.SHARD // 4)
+        patch.setattr(scene_data, "VIEWS_A_SCENE", scene_data.VIEWS_A_SCENE // 4)
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
     return folder, json.loads(done.stdout)
 
 
@@ -36,20 +42,20 @@ def test_the_scene_head_learns_and_its_weights_are_used(scene_run, walker_photo)
 
 
 def test_a_stopped_run_resumes_exactly(scene_run, tmp_path, monkeypatch):
-    def stop_half_way(stage, step, total):
-        if step == 17:
+    def stop_near_the_end(stage, step, total):
+        if step == 42:
             raise KeyboardInterrupt
 
     shutil.copytree(scene_run[0] / "shards", tmp_path / "shards")
-    monkeypatch.setattr(loop, "SAVE_EVERY", 15)
-    recipe, steps = scene.Recipe(64, 30, 0, None), []
+    monkeypatch.setattr(loop, "SAVE_EVERY", 40)
+    recipe, steps = scene.Recipe(64, 50, 0, None), []
     with pytest.raises(KeyboardInterrupt):
-        scene.train(tmp_path, recipe, CPU, stop_half_way)
+        scene.train(tmp_path, recipe, CPU, stop_near_the_end)
     errors = scene.train(tmp_path, recipe, CPU, lambda stage, step, total: steps.append(step))
-    assert steps == list(range(15, 30))
+    assert steps == list(range(40, 50))
     assert errors == pytest.approx(scene_run[1], rel=1e-3)
     with pytest.raises(unicon3r_cli.Unicon3rError, match="other options"):
-        scene.train(tmp_path, scene.Recipe(64, 30, 1, None), CPU, stop_half_way)
+        scene.train(tmp_path, scene.Recipe(64, 50, 1, None), CPU, stop_near_the_end)
 
 
 def test_a_run_stored_with_a_head_that_has_no_doubt_resumes_and_reconstructs(scene_run, tmp_path, walker_photo):

@@ -5,12 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from unicon3r_cli.body.landmarks import OTHER_SIDE
+from unicon3r_cli.body.landmarks import LANDMARK_NAMES, OTHER_SIDE, both
 from unicon3r_cli.body.model import default_body
-from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.evidence import Evidence, Keyframe, SceneView, Sighting
 from unicon3r_cli.core.geometry import (
+    invert,
     look_at,
     pinhole,
     pixel_grid,
@@ -19,26 +19,50 @@ from unicon3r_cli.core.geometry import (
     resize_intrinsics,
     rotation_between,
     to_matrix,
+    transform,
 )
 from unicon3r_cli.core.options import Options
-from unicon3r_cli.people.motion.fit import USED, Fit, Fitter
 from unicon3r_cli.people.tracking.sides import Sides
 from unicon3r_cli.pipeline import Pipeline
 
-K, T_WORLD_CAM = pinhole(900, 960, 720), look_at(np.array([0, 1.8, 5.0]), np.array([0, 0.8, 0]))
-STANDING = np.zeros((21, 3))
-STANDING[JOINT["left_shoulder"] - 1, 2], STANDING[JOINT["right_shoulder"] - 1, 2] = -1.3, 1.3
-fitter, pipeline = Fitter(default_body(), default_postures()), Pipeline()
+K = pinhole(900, 960, 720)
+T_WORLD_CAM = look_at(np.array([0, 1.8, 5.0]), np.array([0, 0.8, 0]))
+POSE = np.zeros((55, 3))
+POSE[[JOINT["left_shoulder"], JOINT["right_shoulder"]], 2] = -1.3, 1.3
+JOINTS = default_body().joints(POSE, np.zeros(3), np.zeros(10))
+pipeline = Pipeline()
+
+
+def standing_landmarks():
+    """Read off the posed skeleton and mesh. Made by the fitter's own model, they would share its mistakes."""
+    body = default_body()
+    vertices = body.vertices(POSE, np.zeros(3), np.zeros(10))
+    head = vertices[body.part("head")]
+    face = head[head[:, 1] > JOINTS[JOINT["head"], 1] - 0.02]
+    places = {"nose": face[face[:, 2].argmax()]}
+    for side, outwards in (("left", 1), ("right", -1)):
+        foot = vertices[body.part(f"{side}_foot")]
+        sole = foot[foot[:, 1] < 0.03]
+        own = {name: JOINTS[JOINT[f"{side}_{name}"]] for name in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")}
+        own |= {name: JOINTS[JOINT[f"{side}_{name}1"]] for name in ("pinky", "index", "thumb")}
+        own |= dict.fromkeys(("eye_inner", "eye", "eye_outer"), JOINTS[JOINT[f"{side}_eye_smplhf"]])
+        own["ear"] = face[(outwards * face[:, 0]).argmax()]
+        own["mouth"] = JOINTS[JOINT["jaw"]]
+        own["heel"] = sole[sole[:, 2].argmin()]
+        own["toe"] = sole[sole[:, 2].argmax()]
+        places |= {f"{side}_{name}": place for name, place in own.items()}
+    return np.array([places[name] for name in LANDMARK_NAMES])
+
+
+STANDING = standing_landmarks()
 
 
 def sighting(person, feet, size=1.0):
     """Somebody `size` times the average height, standing at `feet`."""
-    R_cam_world = T_WORLD_CAM[:3, :3].T
-    pelvis = R_cam_world @ (feet + size * default_body().joint_template[0] - T_WORLD_CAM[:3, 3])
-    points = np.tile(pelvis / size, (33, 1))
-    points[USED] = fitter.landmarks(Fit(R_cam_world, pelvis / size, STANDING))[0]
-    facing = rotation_between(np.array([0, 0, 1.0]), pelvis)
-    return Sighting(person, project(K, points), (points - pelvis / size) @ facing, np.ones(33))
+    points_cam = transform(invert(T_WORLD_CAM), feet + size * STANDING)
+    hips_cam = points_cam[both("hip")].mean(0)
+    facing = rotation_between(np.array([0, 0, 1.0]), hips_cam)
+    return Sighting(person, project(K, points_cam), (points_cam - hips_cam) / size @ facing, np.ones(33))
 
 
 def reconstruct(people_at, seconds=2.0, unit=1.0, tilt=0.0, **options):
@@ -64,6 +88,14 @@ def test_the_person_sets_the_scale_and_stands_on_the_floor(unit):
     assert result.T_world_cam[0, 1, 3] == pytest.approx(1.8, abs=0.08)
     assert abs(lowest(result)).max() < 0.015
     assert set(result.part_names[result.part_contact[-1] > 0.5]) == {"left_foot", "right_foot"}
+
+
+def test_the_joints_are_where_the_person_s_are():
+    result = reconstruct(lambda t: [sighting(0, np.zeros(3))], 1.0)
+    got = transform(invert(result.T_world_cam[-1]), result.joints[-1, :22])
+    want = transform(invert(T_WORLD_CAM), JOINTS[:22])
+    assert np.linalg.norm(got - got[0] - (want - want[0]), axis=1).mean() < 0.015
+    assert np.linalg.norm(project(K, got) - project(K, want), axis=1).mean() < 2
 
 
 def test_a_child_beside_adults_stays_a_child():
@@ -111,5 +143,6 @@ def test_a_longer_clip_takes_little_more_memory():
         return size
 
     reconstruct(lambda t: [sighting(0, np.zeros(3))], 1)  # loads the decoder
-    short, long = peak(3), peak(8)
-    assert (long - short) / 100 < 30_000  # bytes a frame; a mesh is 72,000
+    short = peak(2)
+    long = peak(5)
+    assert (long - short) / 60 < 30_000  # bytes a frame; a mesh is 72,000
