@@ -74,7 +74,7 @@ def pose(settings: Settings) -> Iterator[Figure]:
     def mask_miss(a: Pose, b: Pose) -> float:
         return np.mean(a.mask != b.mask)
 
-    yield Figure("doubt that the clip shows somebody", 1 - min(seen.score for seen in want), 0.5)
+    yield Figure("chance that the clip shows nobody", 1 - min(seen.score for seen in want), 0.5)
     yield Figure("landmarks, over the crop's radius", _largest(_mean_miss("pixels"), got, want) / crops[0].radius, 0.01)
     yield Figure("landmarks, m", _largest(_mean_miss("points"), got, want), 0.015)
     yield Figure("share of the mask that differs", _largest(mask_miss, got, want), 0.01)

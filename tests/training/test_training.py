@@ -6,12 +6,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 import unicon3r_cli
 from unicon3r_cli.cli.main import app
 from unicon3r_cli.contacts.pathway import Parts
+from unicon3r_cli.core.trained import shipped
 from unicon3r_cli.people.motion.decoder import MotionDecoder
 from unicon3r_cli.people.motion.model import MotionModel
 from unicon3r_cli.scene.head import SceneHead
@@ -58,25 +59,12 @@ def test_a_stopped_run_resumes_exactly(scene_run, tmp_path, monkeypatch):
         scene.train(tmp_path, scene.Recipe(64, 50, 1, None), CPU, stop_near_the_end)
 
 
-def test_a_run_stored_with_a_head_that_has_no_doubt_resumes_and_reconstructs(scene_run, tmp_path, walker_photo):
-    head = SceneHead()
-    tensors = {name: tensor for name, tensor in head.state_dict().items() if not name.startswith("doubt")}
-    parameters = [parameter for name, parameter in head.named_parameters() if name in tensors]
-    optimiser = torch.optim.AdamW(parameters, fused=True)
-    sum(parameter.sum() for parameter in parameters).backward()
-    optimiser.step()
-    torch.save({"head": tensors, "optimiser": optimiser.state_dict(), "done": 1}, tmp_path / "state.pt")
-    (tmp_path / "recipe.json").write_text('{"images": 64, "steps": 2, "seed": 0, "textures": null}')
+def test_a_run_starts_from_stored_weights_and_its_own_are_used(scene_run, tmp_path, walker_photo):
+    stored = shipped("scene_head.safetensors", None)
     shutil.copytree(scene_run[0] / "shards", tmp_path / "shards")
-    scene.train(tmp_path, scene.Recipe(64, 2, 0, None), CPU, lambda *_: None)
-    resumed = load_file(tmp_path / "scene_head.safetensors")
-    assert torch.allclose(resumed["embed.weight"].float(), tensors["embed.weight"], atol=1e-3)
-
-    save_file(tensors, stored := tmp_path / "scene_head.safetensors")
-    shutil.copytree(scene_run[0] / "shards", tmp_path / "next" / "shards")
-    scene.train(tmp_path / "next", scene.Recipe(64, 1, 1, None, str(stored)), CPU, lambda *_: None)
-    continued = load_file(tmp_path / "next" / "scene_head.safetensors")
-    assert torch.allclose(continued["embed.weight"].float(), tensors["embed.weight"], atol=1e-3)
+    scene.train(tmp_path, scene.Recipe(64, 1, 1, None, str(stored)), CPU, lambda *_: None)
+    continued = load_file(tmp_path / "scene_head.safetensors")
+    assert torch.allclose(continued["embed.weight"], load_file(stored)["embed.weight"], atol=1e-3)
     assert unicon3r_cli.reconstruct(walker_photo, weights_dir=tmp_path).people == [0, 1]
 
 

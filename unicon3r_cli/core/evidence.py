@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from unicon3r_cli.core.geometry import (
     look_up,
@@ -17,12 +17,10 @@ from unicon3r_cli.core.geometry import (
     to_axis_angle,
     to_matrix,
 )
+from unicon3r_cli.core.shapes import Cells, Map
 
 BODY_RANGE_SIGMA = 0.2
 """The likely error of an `Estimate`'s distance from the camera, over that distance."""
-Map = Float[np.ndarray, "rows columns"]
-Cells = tuple[Int[np.ndarray, "*points"], Int[np.ndarray, "*points"]]
-"""Rows and columns."""
 UNKNOWN_UP = 1.0
 """The `up_sigma` of a view that shows nothing."""
 

@@ -7,8 +7,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.geometry import look_at, pinhole, rigid, to_matrix
-from unicon3r_cli.data.arrays import Intrinsics, Trajectory, Transforms
+from unicon3r_cli.core.shapes import Intrinsics, Transforms
 from unicon3r_cli.data.motions.take import Take, Y
+from unicon3r_cli.data.shapes import Trajectory
 
 VISIBLE_JOINTS = [JOINT[name] for name in ("pelvis", "head", "left_ankle")]
 PERSON_HEIGHT = 1.8

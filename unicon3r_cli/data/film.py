@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from unicon3r_cli.core.geometry import pixel_grid
-from unicon3r_cli.data.arrays import Picture, Radiance, Vector
+from unicon3r_cli.core.shapes import Rgb, Vector
+from unicon3r_cli.data.shapes import Radiance
 
 MOST_BLUR_TAPS = 7
 """Shifted copies of the picture that motion blur averages."""
@@ -32,13 +33,13 @@ class Film:
         softness = u(-1, 1) * (u() < 0.6)
         return cls(u(0.28, 0.72), balance, u(0.42, 0.6), u(0, 1) ** 2, u(0, 0.4), softness, u(0, 4), int(u(65, 98)))
 
-    def radiance(self, rgb: Picture) -> Radiance:
+    def radiance(self, rgb: Rgb) -> Radiance:
         """Roughly what `develop` was given."""
         return (rgb / np.float32(255)) ** (1 / self.gamma) / (self.balance * self.exposure)
 
     def develop(
         self, radiance: Radiance, flow: Float[np.ndarray, "height width 2"] | None, rng: np.random.Generator
-    ) -> Picture:
+    ) -> Rgb:
         """`flow` is how far each pixel moves while the shutter is open."""
         height, width = radiance.shape[:2]
         grid = (pixel_grid(width, height) - 0.5).astype(np.float32)

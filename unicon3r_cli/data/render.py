@@ -11,10 +11,11 @@ from embreex.rtcore_scene import EmbreeScene
 from jaxtyping import Float, Int, Shaped
 
 from unicon3r_cli.core.geometry import invert, map_rays, project, transform, unit
-from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Radiance, Transform, Triangles, Vector
+from unicon3r_cli.core.shapes import Intrinsics, Map, Mask, Rgb, Transform, Vector
 from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.sets.stage import GROUND, PERSON, Piece
 from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.shapes import Radiance, Triangles
 
 FAR = 1e4
 """Metres: the depth of a ray that meets nothing."""
@@ -35,11 +36,11 @@ RayValues = Float[np.ndarray, " rays"]
 class Truth:
     """Per pixel. All but `person_depth` describe the scene without its people."""
 
-    depth: DepthMap
+    depth: Map
     """`FAR` on the sky."""
     normal_cam: Float[np.ndarray, "height width 3"]
     ground: Mask
-    person_depth: DepthMap
+    person_depth: Map
     """`FAR` where nobody is seen."""
 
     @property
@@ -47,7 +48,7 @@ class Truth:
         return self.person_depth < FAR
 
     @property
-    def seen_depth(self) -> DepthMap:
+    def seen_depth(self) -> Map:
         """Of the scene with its people."""
         return np.minimum(self.depth, self.person_depth)
 
@@ -147,7 +148,7 @@ class Renderer:
         film: Film,
         rng: np.random.Generator,
         T_world_later: Transform | None = None,
-    ) -> Picture:
+    ) -> Rgb:
         """Of the size that `K` is centred in. The camera moves to `T_world_later` during the exposure."""
         size = round(2 * K[0, 2]), round(2 * K[1, 2])
         w, h = (round(side * SUPERSAMPLE) for side in size)

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.core.files import atomic
 from unicon3r_cli.core.geometry import invert, pinhole, project, rigid, to_axis_angle, to_matrix, transform
-from unicon3r_cli.data.arrays import Picture, Points, Trajectory, Vector
+from unicon3r_cli.core.shapes import Points, Rgb, Vector
 from unicon3r_cli.data.cameras import Shot, handheld
 from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.motions.gait import walk
@@ -25,6 +25,7 @@ from unicon3r_cli.data.sets.people import Outfit
 from unicon3r_cli.data.sets.stage import Piece, Stage
 from unicon3r_cli.data.sets.stairs import Flight
 from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.shapes import Trajectory
 
 TRAINING_SEEDS = 2**20
 """Training draws its seeds from here up, which leaves the lower ones for scoring."""
@@ -70,7 +71,7 @@ class Video:
         pixels = project(self.shot.K, transform(invert(self.shot.T_world_cam[frame]), self.take.motion.vertices[frame]))
         return np.array([pixels.min(0) - margin, pixels.max(0) + margin])
 
-    def sketches(self) -> Iterator[Picture]:
+    def sketches(self) -> Iterator[Rgb]:
         """The person over the first frame's scene: enough for the pose prior, and four times as fast."""
         rng = np.random.default_rng(3)
         K = self.shot.K
@@ -82,7 +83,7 @@ class Video:
             )
             yield self.film.develop(sketch, None, rng)
 
-    def picture(self, frame: int, rng: np.random.Generator) -> Picture:
+    def picture(self, frame: int, rng: np.random.Generator) -> Rgb:
         T_world_cam = self.shot.T_world_cam
         step = np.linalg.solve(T_world_cam[max(frame - 1, 0)], T_world_cam[frame])
         share = min(SHUTTER * self.take.fps, 1)
@@ -91,7 +92,7 @@ class Video:
             self.shot.K, T_world_cam[frame], self.lighting, self.film, rng, T_world_later
         )
 
-    def pictures(self) -> Iterator[Picture]:
+    def pictures(self) -> Iterator[Rgb]:
         rng = np.random.default_rng(3)
         return (self.picture(frame, rng) for frame in range(len(self.take.time)))
 

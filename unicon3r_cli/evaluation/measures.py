@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.geometry import unit
-from unicon3r_cli.data.arrays import Contact, Trajectory, Transforms
+from unicon3r_cli.core.shapes import Transforms
+from unicon3r_cli.data.shapes import Contact, Trajectory
 from unicon3r_cli.result import Result
 
 Values = dict[str, Shaped[np.ndarray, "values ..."]]

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.geometry import invert, project, transform
-from unicon3r_cli.data.arrays import Intrinsics, Transform, Vector
+from unicon3r_cli.core.shapes import Intrinsics, Transform, Vector
 from unicon3r_cli.data.datasets.recording import Recording, Truth
 from unicon3r_cli.evaluation.matching import greedy_matches, joint_pixels
 from unicon3r_cli.evaluation.measures import Values, contact_values, grounding_values, joined, motion_values

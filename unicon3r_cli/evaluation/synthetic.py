@@ -16,11 +16,11 @@ from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import invert, project, transform
-from unicon3r_cli.data.arrays import Contact
 from unicon3r_cli.data.cameras import shoot
 from unicon3r_cli.data.motions.clips import find_clips
 from unicon3r_cli.data.motions.repertoire import from_capture, synthesised
 from unicon3r_cli.data.sets.textures import Textures
+from unicon3r_cli.data.shapes import Contact
 from unicon3r_cli.data.videos import Video, staged
 from unicon3r_cli.evaluation.matching import joint_pixels, matches
 from unicon3r_cli.evaluation.measures import Values, by_shot, contact_values, grounding_values, motion_values

@@ -10,10 +10,10 @@ from PIL import Image
 from unicon3r_cli.body.model import STATURE
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.geometry import invert, look_at, pinhole, project, resize_intrinsics, transform
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.draw import BACKDROP, Viewpoint, draw_bodies
 from unicon3r_cli.export.preview import HEIGHT, overlay, source_frames
-from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.result import Result
 
 WIDTH = 260
@@ -53,7 +53,7 @@ def write_contact_map(result: Result, path: Path, source: Path | None) -> None:
     _sheet(photo, cards).save(path, quality=JPEG_QUALITY)
 
 
-def _sheet(photo: Picture, cards: list[Picture]) -> Image.Image:
+def _sheet(photo: Rgb, cards: list[Rgb]) -> Image.Image:
     card_width = len(VIEWS) * WIDTH
     across = 1 if len(cards) <= ACROSS else ACROSS
     size = photo.shape[1] + card_width * across * bool(cards), HEIGHT * max(-(-len(cards) // across), 1)
@@ -64,7 +64,7 @@ def _sheet(photo: Picture, cards: list[Picture]) -> Image.Image:
     return sheet
 
 
-def _view(result: Result, row: int, name: str) -> Picture:
+def _view(result: Result, row: int, name: str) -> Rgb:
     eye = VIEWS[name]
     person = int(result.person[row])
     pose = np.zeros((55, 3))
@@ -79,7 +79,7 @@ def _view(result: Result, row: int, name: str) -> Picture:
     return image
 
 
-def _label(image: Picture, text: str, pixel: Num[np.ndarray, "2"], person: int) -> None:
+def _label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int) -> None:
     for color, thickness in ((BACKDROP, OUTLINE_THICKNESS), (colors.person_color(person).tolist(), TEXT_THICKNESS)):
         cv2.putText(
             image, text, pixel.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, FONT_SCALE, color, thickness, cv2.LINE_AA

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Integer, Num
 
 from unicon3r_cli.core.geometry import invert, look_at, pinhole, project, rays, transform, unit
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.export import colors
-from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.result import Result
 
 BACKDROP = (28, 30, 36)
@@ -82,7 +82,7 @@ def side_view(result: Result, width: int, height: int, turn: float = 40, pitch: 
     return Viewpoint(pinhole(SIDE_FOCAL * min(width, height), width, height), look_at(eye, centre))
 
 
-def draw_scene(result: Result, view: Viewpoint) -> Picture:
+def draw_scene(result: Result, view: Viewpoint) -> Rgb:
     """A new picture of the scene's patches, over a one-metre grid at the lowest floor that people use."""
     width, height = np.rint(2 * view.K[:2, 2]).astype(int)
     image = np.full((height, width, 3), BACKDROP, np.uint8)
@@ -98,12 +98,12 @@ def draw_scene(result: Result, view: Viewpoint) -> Picture:
     return image
 
 
-def draw_people(image: Picture, result: Result, frame: int, view: Viewpoint) -> None:
+def draw_people(image: Rgb, result: Result, frame: int, view: Viewpoint) -> None:
     draw_bodies(image, result, {row: result.mesh(row) for row in result.rows_at(frame)}, view)
 
 
 def draw_bodies(
-    image: Picture, result: Result, meshes: dict[int, Float[np.ndarray, "vertices 3"]], view: Viewpoint
+    image: Rgb, result: Result, meshes: dict[int, Float[np.ndarray, "vertices 3"]], view: Viewpoint
 ) -> None:
     """Vertices by row, in that row's colours."""
     polygons = []
@@ -118,7 +118,7 @@ def draw_bodies(
         _draw_polygons(image, *(np.concatenate(part) for part in zip(*polygons)))
 
 
-def draw_camera(image: Picture, result: Result, frame: int, view: Viewpoint) -> None:
+def draw_camera(image: Rgb, result: Result, frame: int, view: Viewpoint) -> None:
     """The camera's frustum."""
     T_world_cam = result.T_world_cam[frame]
     color = tuple(colors.CAMERA.tolist())
@@ -128,13 +128,13 @@ def draw_camera(image: Picture, result: Result, frame: int, view: Viewpoint) -> 
     _draw_line(image, view, outline[[0, 1, 2, 3, 0, 4, 1, 2, 4, 3]], color)
 
 
-def draw_camera_step(image: Picture, result: Result, frame: int, view: Viewpoint) -> None:
+def draw_camera_step(image: Rgb, result: Result, frame: int, view: Viewpoint) -> None:
     """The piece of the camera's path that leads to a frame."""
     _draw_line(image, view, result.T_world_cam[max(frame - 1, 0) : frame + 1, :3, 3], tuple(colors.CAMERA.tolist()))
 
 
 def _draw_line(
-    image: Picture, view: Viewpoint, points_world: Float[np.ndarray, "points 3"], color: tuple[int, ...]
+    image: Rgb, view: Viewpoint, points_world: Float[np.ndarray, "points 3"], color: tuple[int, ...]
 ) -> None:
     pixels, points_cam = view.project(points_world)
     if (ahead := points_cam[:, 2] > NEAR).any():
@@ -142,7 +142,7 @@ def _draw_line(
 
 
 def _draw_polygons(
-    image: Picture,
+    image: Rgb,
     pixels: Integer[np.ndarray, "polygons corners 2"],
     corners_cam: Float[np.ndarray, "polygons corners 3"],
     paint: Num[np.ndarray, "polygons 3"],

@@ -9,10 +9,10 @@ import numpy as np
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
 from unicon3r_cli.core.geometry import resize_intrinsics
 from unicon3r_cli.core.imaging import resize
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
 from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.media.video import is_pipe
 from unicon3r_cli.result import Result
 
@@ -22,7 +22,7 @@ SIDE_WIDTH = 720
 BODY_OPACITY = 0.85
 
 
-def source_frames(result: Result, source: Path | None) -> Iterator[Picture]:
+def source_frames(result: Result, source: Path | None) -> Iterator[Rgb]:
     """The input's RGB picture for each of the result's frames."""
     if source is None or is_pipe(source):
         raise UsageError("this format is drawn over the input, so it needs `source`, as a file")
@@ -35,7 +35,7 @@ def source_frames(result: Result, source: Path | None) -> Iterator[Picture]:
         yield frame.rgb
 
 
-def overlay(result: Result, frame: int, rgb: Picture) -> Picture:
+def overlay(result: Result, frame: int, rgb: Rgb) -> Rgb:
     width = 2 * round(HEIGHT * result.image_size[0] / result.image_size[1] / 2)
     photo = resize(rgb, width, HEIGHT)
     K = resize_intrinsics(result.intrinsics[frame], width, HEIGHT)
@@ -44,7 +44,7 @@ def overlay(result: Result, frame: int, rgb: Picture) -> Picture:
     return cv2.addWeighted(bodies, BODY_OPACITY, photo, 1 - BODY_OPACITY, 0)
 
 
-def pictures(result: Result, source: Path | None) -> Iterator[Picture]:
+def pictures(result: Result, source: Path | None) -> Iterator[Rgb]:
     frames = source_frames(result, source)
     for shot in result.shots():
         side = side_view(shot, SIDE_WIDTH, HEIGHT)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.media.limits import MIN_SIDE
-from unicon3r_cli.media.picture import Picture
 
 BLACK = 32
 """A bar's brightest level, of 255."""
@@ -24,7 +24,7 @@ LEAST_LEFT = 0.2
 """The share of the picture that must remain."""
 
 
-def find_bars(rgb: Picture) -> tuple[int, int]:
+def find_bars(rgb: Rgb) -> tuple[int, int]:
     """How many pixels to cut from the left and the right, and from the top and the bottom."""
     return _bar(rgb.swapaxes(0, 1)), _bar(rgb)
 
@@ -35,7 +35,7 @@ def without_bars(frame: Frame, bars: tuple[int, int]) -> Frame:
     return Frame(frame.time, np.ascontiguousarray(frame.rgb[y : height - y, x : width - x])) if x or y else frame
 
 
-def _bar(rgb: Picture) -> int:
+def _bar(rgb: Rgb) -> int:
     """Darkness that is part of the scene does not end in two straight lines, equally far from the edges."""
     levels = rgb[:, :: rgb.shape[1] // SAMPLED_COLUMNS + 1].max(-1)
     if (black := np.median(levels[[0, -1]])) > BLACK:

@@ -15,8 +15,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from jaxtyping import Float, Integer, UInt8
 
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.limits import check_pixels
-from unicon3r_cli.media.picture import Picture
 
 PQ = 16
 HLG = 18
@@ -57,7 +57,7 @@ def _tables(curve: int) -> tuple[Integer[np.ndarray, "256"], UInt8[np.ndarray, "
     return to_light, np.rint(255 * light ** (1 / DISPLAY_GAMMA)).astype(np.uint8)
 
 
-def _tone_mapped(hdr: Picture, curve: int) -> Picture:
+def _tone_mapped(hdr: Rgb, curve: int) -> Rgb:
     to_light, to_signal = _tables(curve)
     rgb = hdr.copy()
     for strip in np.array_split(rgb, len(rgb) // STRIP_ROWS + 1):
@@ -66,7 +66,7 @@ def _tone_mapped(hdr: Picture, curve: int) -> Picture:
     return rgb
 
 
-def _oriented(rgb: Picture, display_matrix: bytes) -> Picture:
+def _oriented(rgb: Rgb, display_matrix: bytes) -> Rgb:
     x_from_x, y_from_x, _, x_from_y, y_from_y = struct.unpack_from("5i", display_matrix)
     sideways = abs(y_from_x) > abs(x_from_x)
     if sideways:
@@ -103,14 +103,14 @@ class Screen:
         self.reformatter = VideoReformatter()
         self.size: tuple[int, int] | None = None
 
-    def show(self, frame: av.VideoFrame) -> Picture:
+    def show(self, frame: av.VideoFrame) -> Rgb:
         """Ordinary RGB with square pixels, turned and mirrored as the file's display matrix says."""
         size = max(round(frame.width * self.pixel_aspect), 1), frame.height
         self.size = self.size or size
         if math.isclose(size[0] / size[1], self.size[0] / self.size[1], rel_tol=ASPECT_TOLERANCE):
             size = self.size
         check_pixels(self.path, *size)
-        rgb: Picture = self.reformatter.reformat(frame, *size, "rgb24").to_ndarray()
+        rgb: Rgb = self.reformatter.reformat(frame, *size, "rgb24").to_ndarray()
         if frame.color_trc in (PQ, HLG):
             rgb = _tone_mapped(rgb, frame.color_trc)
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:

@@ -8,14 +8,14 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from unicon3r_cli.media.picture import Picture
+from unicon3r_cli.core.shapes import Rgb
 
 PIXELS = "yuv420p"
 QUALITY = {"preset": "veryfast", "crf": "21"}
 RATE_DENOMINATOR = 10_000
 
 
-def write_mp4(path: Path, pictures: Iterator[tuple[Picture, int]], rate: float) -> None:
+def write_mp4(path: Path, pictures: Iterator[tuple[Rgb, int]], rate: float) -> None:
     """Each RGB picture comes with the number of frames that it is held for."""
     first = next(pictures)
     reformatter = VideoReformatter()

@@ -11,6 +11,7 @@ from pathlib import Path
 from unicon3r_cli.core.errors import CutShort, Unicon3rError, UsageError
 from unicon3r_cli.core.imaging import fit_within
 from unicon3r_cli.core.prefetch import detached
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.display import Screen, deinterlaced
 from unicon3r_cli.media.limits import check_length, check_shape
 from unicon3r_cli.media.photos import (
@@ -24,7 +25,6 @@ from unicon3r_cli.media.photos import (
     upright_rgb,
     upright_size,
 )
-from unicon3r_cli.media.picture import Picture
 from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
 
 log = getLogger(__name__)
@@ -39,10 +39,10 @@ EARLY_PERIODS = 0.25
 @dataclass(frozen=True)
 class Frame:
     time: float
-    rgb: Picture
+    rgb: Rgb
 
     @cached_property
-    def small(self) -> Picture:
+    def small(self) -> Rgb:
         """For the work that needs no detail. A large picture is then read only once for all of it."""
         return fit_within(self.rgb, SMALL_SIDE)
 
@@ -127,7 +127,7 @@ class Source:
         return [(time, path) for time, path in timed if self.start <= time < self._end]
 
     @cached_property
-    def _first_image(self) -> Picture:
+    def _first_image(self) -> Rgb:
         """Kept from `check`, since a large photo is slow to decode."""
         return read_image(self._images[0][1])
 

@@ -18,8 +18,8 @@ import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.limits import check_pixels, too_large
-from unicon3r_cli.media.picture import Picture
 
 log = getLogger(__name__)
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm")
@@ -152,14 +152,14 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return None
 
 
-def read_image(path: Path) -> Picture:
+def read_image(path: Path) -> Rgb:
     with _opened(path) as image:
         if _holds_several(image):
             log.warning("%s holds several pictures, of which only one is used", path)
         return upright_rgb(image)
 
 
-def upright_rgb(image: Image.Image) -> Picture:
+def upright_rgb(image: Image.Image) -> Rgb:
     """In sRGB. The image itself is turned too."""
     ImageOps.exif_transpose(image, in_place=True)
     rgb = np.empty((image.height, image.width, 3), np.uint8)

@@ -13,7 +13,7 @@ from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import Array, invert, pixel_grid, pixel_index, project, rays, transform
 from unicon3r_cli.core.imaging import seen_through
-from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Points, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Map, Mask, Points, Rgb, Transform
 from unicon3r_cli.data.cameras import shoot
 from unicon3r_cli.data.datasets.recording import Recording, Truth
 from unicon3r_cli.data.motions.repertoire import takes
@@ -41,7 +41,7 @@ class Person(NamedTuple):
 
 
 class View(NamedTuple):
-    picture: Picture
+    picture: Rgb
     K: Intrinsics
     T_first_cam: Transform
     points_cam: Float[np.ndarray, "height width 3"] | None
@@ -121,7 +121,7 @@ class Rendered(Recording):
     def __len__(self) -> int:
         return len(self._read(slice(None), "K")[0])
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return self._read(frame, "rgb")[0]
 
     def camera(self, frame: int) -> tuple[Intrinsics, Transform]:
@@ -131,7 +131,7 @@ class Rendered(Recording):
     def people(self, frame: int) -> list[Truth]:
         return [Truth(0, default_body(), *self._read(frame, "pose", "translation", "shape", "contact"))]
 
-    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap, Mask]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[Map, Mask]:
         K_own, *maps = self._read(frame, "K", "depth", "mask")
         depth, mask = (seen_through(x, K_own, K, width, height) for x in maps)
         return np.where(depth < MAX_DEPTH, depth.astype(np.float32), np.nan), mask

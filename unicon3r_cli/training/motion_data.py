@@ -14,12 +14,12 @@ from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.core.evidence import BODY_RANGE_SIGMA, Estimate, Sighting
 from unicon3r_cli.core.geometry import map_rays, rigid, transform
 from unicon3r_cli.core.imaging import resize_like
-from unicon3r_cli.data.arrays import Trajectory
 from unicon3r_cli.data.cameras import Shot, shoot
 from unicon3r_cli.data.motions.take import MIRROR, Block, Motion, Take, Y, turn
 from unicon3r_cli.data.perturbed import estimates
 from unicon3r_cli.data.render import FAR, Caster
 from unicon3r_cli.data.sets.stage import unit_solid
+from unicon3r_cli.data.shapes import Trajectory
 from unicon3r_cli.people.motion.cues import Pointmap, describe
 from unicon3r_cli.people.motion.fit import Fitter
 from unicon3r_cli.people.motion.samples import Sampler

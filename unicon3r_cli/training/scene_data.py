@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from unicon3r_cli.core.dinov2 import PATCH, Dinov2
 from unicon3r_cli.core.geometry import pinhole, rigid, to_matrix
-from unicon3r_cli.data.arrays import Picture, Transform, Vector
+from unicon3r_cli.core.shapes import Rgb, Transform, Vector
 from unicon3r_cli.data.film import Film
 from unicon3r_cli.data.render import FAR, Lighting, Renderer, Truth
 from unicon3r_cli.data.sets.scenes import random_camera, random_scene
@@ -35,7 +35,7 @@ LEAST_NORMAL_SPREAD = 0.25
 
 @dataclass(frozen=True)
 class View:
-    rgb: Picture
+    rgb: Rgb
     truth: Truth
     up_cam: Vector
     focal: float

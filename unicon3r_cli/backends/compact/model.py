@@ -12,9 +12,10 @@ from unicon3r_cli.backends.downloads import BLAZEPOSE, DETR, DINOV2, fetch
 from unicon3r_cli.core.evidence import Evidence, Sighting
 from unicon3r_cli.core.layers import choose_device
 from unicon3r_cli.core.prefetch import prefetch
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.people.tracking.detector import Detector
-from unicon3r_cli.people.tracking.pose_prior import Picture, Pose, PosePrior
+from unicon3r_cli.people.tracking.pose_prior import Pose, PosePrior
 from unicon3r_cli.people.tracking.tracker import Tracker, people_mask
 from unicon3r_cli.scene.model import SceneModel
 
@@ -26,7 +27,7 @@ class Tracked(NamedTuple):
     time: float
     sightings: list[Sighting]
     poses: list[Pose]
-    small: Picture
+    small: Rgb
     height: int
     """Of the whole frame, which the poses are in."""
     left_out: int

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from unicon3r_cli.backends.human3r.config import SCENE_PATCH
 from unicon3r_cli.core.layers import IMAGENET_MEAN, IMAGENET_STD
-from unicon3r_cli.media.picture import Picture
+from unicon3r_cli.core.shapes import Rgb
 
 SIDE = 512
 """The scene picture's longer side, in pixels."""
@@ -25,7 +25,7 @@ def _layout(width: int, height: int, side: int) -> tuple[tuple[int, int], tuple[
     return (w, h), (w // 2 - half_width, h // 2 - half_height, w // 2 + half_width, h // 2 + half_height)
 
 
-def scene_picture(rgb: Picture, side: int = SIDE) -> Picture:
+def scene_picture(rgb: Rgb, side: int = SIDE) -> Rgb:
     size, box = _layout(rgb.shape[1], rgb.shape[0], side)
     resample = Image.Resampling.LANCZOS if max(rgb.shape[:2]) > side else Image.Resampling.BICUBIC
     return np.array(Image.fromarray(rgb).resize(size, resample).crop(box))

@@ -19,8 +19,8 @@ from unicon3r_cli.backends.human3r.recurrence import Recurrence, Step
 from unicon3r_cli.body.model import Body
 from unicon3r_cli.core.errors import CutShort
 from unicon3r_cli.core.evidence import Evidence
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.media.picture import Picture
 
 RESET_EVERY = 100
 """Frames. A state that has seen too much drifts."""
@@ -49,7 +49,7 @@ class Human3r:
     @torch.inference_mode()
     def steps(
         self, frames: Iterable[Frame], side: int = SIDE, ttt3r: bool = True, reset_every: int | None = RESET_EVERY
-    ) -> Iterator[tuple[Frame, Picture, Step, Integer[np.ndarray, " people"], Float[np.ndarray, "4 4"]]]:
+    ) -> Iterator[tuple[Frame, Rgb, Step, Integer[np.ndarray, " people"], Float[np.ndarray, "4 4"]]]:
         """Each frame with its scene picture, its step, its people's ids and its camera."""
         network = self.network
         count = 0
@@ -78,7 +78,7 @@ class Human3r:
     def _prediction(
         self,
         frame: Frame,
-        picture: Picture,
+        picture: Rgb,
         step: Step,
         ids: Integer[np.ndarray, " people"],
         T_world_cam: Float[np.ndarray, "4 4"],

@@ -17,8 +17,8 @@ from unicon3r_cli.backends.human3r.pointmap import fit_focal, scene_view
 from unicon3r_cli.body.model import STATURE, Body
 from unicon3r_cli.core.evidence import Estimate, Evidence, Keyframe
 from unicon3r_cli.core.geometry import invert, pinhole, to_axis_angle, unit
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.frames import Frame
-from unicon3r_cli.media.picture import Picture
 
 FIT_PROBABILITY = 0.5
 """A body is fitted to the points whose mask is above this."""
@@ -63,7 +63,7 @@ class Prediction:
     """One frame, with a row for each person, as in `Estimate`."""
 
     frame: Frame
-    picture: Picture
+    picture: Rgb
     T_world_cam: Float[np.ndarray, "4 4"]
     ids: Integer[np.ndarray, " people"]
     rotations: Float[np.ndarray, "people 55 3 3"]

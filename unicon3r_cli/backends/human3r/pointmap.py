@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from unicon3r_cli.core import laplacian
 from unicon3r_cli.core.evidence import SceneView
 from unicon3r_cli.core.geometry import map_rays, pixel_grid, unit
+from unicon3r_cli.core.shapes import Map, Mask
 
 CELLS = 128
 """The longer side of the maps."""
@@ -51,9 +52,6 @@ MIN_UP_SHARE = 0.05
 """The share of level cells above which up counts as measured."""
 MEASURED_UP_SIGMA = np.radians(1.5)
 GUESSED_UP_SIGMA = np.radians(10)
-
-Map = Float[np.ndarray, "rows columns"]
-Mask = Bool[np.ndarray, "rows columns"]
 
 
 def fit_focal(points_cam: Float[np.ndarray, "height width 3"]) -> float:

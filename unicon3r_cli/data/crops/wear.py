@@ -5,9 +5,9 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from unicon3r_cli.body.keypoints import KEYPOINT
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.data.crops.dice import Dice
 
-Picture = UInt8[np.ndarray, "side side 3"]
 Keypoints = Float[np.ndarray, "keypoints 2"]
 """From -1 to 1 across the picture."""
 SIDES = range(4)
@@ -16,7 +16,7 @@ BOTTOM = 1
 LIMB_ENDS = [KEYPOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("wrist", "ankle")]
 
 
-def filmed(image: Picture, keypoints: Keypoints, metre: float, side: int, dice: Dice) -> Picture:
+def filmed(image: Rgb, keypoints: Keypoints, metre: float, side: int, dice: Dice) -> Rgb:
     """Shrunk to `side`, blurred and compressed. `metre` is a metre at the person, in the keypoints' unit."""
     image = cv2.resize(cv2.blur(image, (2, 2)) if len(image) > 1.6 * side else image, (side, side))
     if dice.chance(0.12):  # footage from laboratories often has its faces hidden
@@ -49,7 +49,7 @@ def inside_frame(side: int, roll: float, close: bool, dice: Dice) -> UInt8[np.nd
     return inside
 
 
-def _around(image: Picture, centre: Float[np.ndarray, " 2"], radius: float) -> Picture:
+def _around(image: Rgb, centre: Float[np.ndarray, " 2"], radius: float) -> Rgb:
     left, top, right, bottom = ((np.r_[centre - radius, centre + radius] + 1) * len(image) / 2).clip(0).astype(int)
     return image[top:bottom, left:right]
 

@@ -11,7 +11,7 @@ from unicon3r_cli.body.licensed import read_arrays
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import Array, rigid
 from unicon3r_cli.core.imaging import seen_through
-from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Map, Mask, Rgb, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.media.photos import read_image
@@ -59,7 +59,7 @@ class Bedlam(Recording):
     def __len__(self) -> int:
         return len(self.stems)
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return read_image(self.images / f"{self.stems[frame]}.png")
 
     @cached_property
@@ -91,7 +91,7 @@ class Bedlam(Recording):
             )
         return people
 
-    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[Map | None, Mask | None]:
         import OpenEXR
 
         stem = self.stems[frame]

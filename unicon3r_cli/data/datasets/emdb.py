@@ -6,7 +6,7 @@ import numpy as np
 
 from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.core.pickles import read_pickle
-from unicon3r_cli.data.arrays import Intrinsics, Picture, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Rgb, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, listed, needed, smpl_pose
 from unicon3r_cli.media.photos import read_image
@@ -38,7 +38,7 @@ class Emdb(Recording):
     def __len__(self) -> int:
         return len(self.good)
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return read_image(self.images / f"{frame:05d}.jpg")
 
     def camera(self, frame: int) -> tuple[Intrinsics, Transform]:

@@ -10,10 +10,11 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from unicon3r_cli.body.licensed import SMPL_JOINTS
-from unicon3r_cli.body.model import Body
+from unicon3r_cli.body.model import Body, Shape
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import to_matrix, transform
-from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Pose, Shape, Transform, Vector
+from unicon3r_cli.core.shapes import Intrinsics, Map, Mask, Rgb, Transform, Vector
+from unicon3r_cli.data.shapes import Pose
 from unicon3r_cli.media.frames import Frame
 
 
@@ -50,7 +51,7 @@ class Recording(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def image(self, frame: int) -> Picture: ...
+    def image(self, frame: int) -> Rgb: ...
 
     @abstractmethod
     def people(self, frame: int) -> list[Truth]: ...
@@ -69,7 +70,7 @@ class Recording(ABC):
         self.people(0)
         return len(self)
 
-    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[Map | None, Mask | None]:
         """Depth (NaN where unknown) and whether somebody is seen, for a picture of this frame with other intrinsics."""
         return None, None
 

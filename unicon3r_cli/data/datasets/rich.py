@@ -13,7 +13,7 @@ import numpy as np
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import invert, pixel_grid, rays
 from unicon3r_cli.core.pickles import read_pickle
-from unicon3r_cli.data.arrays import DepthMap, Intrinsics, Mask, Picture, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Map, Mask, Rgb, Transform
 from unicon3r_cli.data.datasets.bodies import SMPL_VERTICES, Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, needed
 from unicon3r_cli.media.photos import image_files, read_image
@@ -138,7 +138,7 @@ class Rich(Recording):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return read_image(self.paths[frame])
 
     def people(self, frame: int) -> list[Truth]:
@@ -191,7 +191,7 @@ class Rich(Recording):
             name = "chair_scene_" if action.startswith("wiping") else "yoga_scene_"
         return self.capture / f"scan_{name}camcoord.ply"
 
-    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[DepthMap | None, Mask | None]:
+    def surfaces(self, frame: int, K: Intrinsics, width: int, height: int) -> tuple[Map | None, Mask | None]:
         """The scan, with the labelled bodies in front of it. Their outlines have no clothes, and so give no mask."""
         from unicon3r_cli.data.render import FAR, Caster
 

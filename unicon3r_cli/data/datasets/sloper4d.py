@@ -9,7 +9,7 @@ import numpy as np
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.core.pickles import read_pickle
-from unicon3r_cli.data.arrays import Intrinsics, Picture, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Rgb, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, listed, smpl_pose
 from unicon3r_cli.media.frames import Frame, Source
@@ -51,7 +51,7 @@ class Sloper4d(Recording):
                     return
         raise Unicon3rError(f"{self.video} ends before its labels do")
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return next(islice(self.frames(), frame, None)).rgb
 
     def camera(self, frame: int) -> tuple[Intrinsics, Transform]:

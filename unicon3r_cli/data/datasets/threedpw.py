@@ -4,7 +4,7 @@ from pathlib import Path
 
 from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.core.pickles import read_pickle
-from unicon3r_cli.data.arrays import Intrinsics, Picture, Transform
+from unicon3r_cli.core.shapes import Intrinsics, Rgb, Transform
 from unicon3r_cli.data.datasets.bodies import Bodies
 from unicon3r_cli.data.datasets.recording import Recording, Truth, entry, listed, needed, smpl_pose
 from unicon3r_cli.media.photos import read_image
@@ -37,7 +37,7 @@ class ThreeDpw(Recording):
     def __len__(self) -> int:
         return len(self.T_world_cam)
 
-    def image(self, frame: int) -> Picture:
+    def image(self, frame: int) -> Rgb:
         return read_image(self.images / f"image_{frame:05d}.jpg")
 
     def camera(self, frame: int) -> tuple[Intrinsics, Transform]:

@@ -14,9 +14,9 @@ from scipy.ndimage import gaussian_filter1d
 from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, MOVED_BY, PARENTS, SIDES, mirrored
 from unicon3r_cli.core.geometry import nearest_rotation, to_matrix
-from unicon3r_cli.data.arrays import BodyRotations, Contact
 from unicon3r_cli.data.motions.supports import on_platform, support
 from unicon3r_cli.data.motions.take import FPS, PATCH_DEPTH, Motion, Take, X, Y, Z, random_shape, turn
+from unicon3r_cli.data.shapes import BodyRotations, Contact
 
 Uniform = Callable[[float, float], float]
 FEET = "left_foot right_foot"

@@ -7,10 +7,10 @@ from scipy.ndimage import binary_closing, binary_opening, find_objects, gaussian
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, OTHER_JOINT, SIDES
 from unicon3r_cli.core.geometry import nearest_rotation, rotation_between, unit
-from unicon3r_cli.data.arrays import BodyRotations, Trajectory
 from unicon3r_cli.data.motions.clips import Clip
 from unicon3r_cli.data.motions.supports import on_platform, support
 from unicon3r_cli.data.motions.take import FPS, MIRROR, PATCH_DEPTH, Block, Motion, Take, X, Y, random_shape, turn
+from unicon3r_cli.data.shapes import BodyRotations, Trajectory
 
 RESTING_SPEED = 0.3
 """Metres a second. A part that is slower may be resting on something."""

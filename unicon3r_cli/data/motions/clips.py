@@ -16,7 +16,7 @@ from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, JOINT_NAMES, PARENTS, SIDES
 from unicon3r_cli.core.errors import Unicon3rError
 from unicon3r_cli.core.geometry import rotation_between, to_matrix
-from unicon3r_cli.data.arrays import BodyRotations, Trajectory
+from unicon3r_cli.data.shapes import BodyRotations, Trajectory
 
 ALIASES = {
     "pelvis": "pelvis hips hip root",

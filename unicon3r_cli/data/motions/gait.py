@@ -5,11 +5,11 @@ from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from unicon3r_cli.body.model import Body
+from unicon3r_cli.body.model import Body, Shape
 from unicon3r_cli.body.skeleton import JOINT, SIDES
 from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
-from unicon3r_cli.data.arrays import Shape, Trajectory
 from unicon3r_cli.data.motions.take import Motion, X, Y, Z, turn
+from unicon3r_cli.data.shapes import Trajectory
 
 SWING = 0.8
 """How long a foot is in the air, in steps."""

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from unicon3r_cli.body.model import default_body, skin
+from unicon3r_cli.body.model import Shape, default_body, skin
 from unicon3r_cli.body.skeleton import BODY_JOINTS, OTHER_JOINT
 from unicon3r_cli.core.geometry import invert, to_axis_angle, to_matrix, transform
-from unicon3r_cli.data.arrays import BodyRotations, Contact, Shape, Trajectory, Transform, Vector
+from unicon3r_cli.core.shapes import Transform, Vector
+from unicon3r_cli.data.shapes import BodyRotations, Contact, Trajectory
 from unicon3r_cli.people.motion.hold import Hold
 
 FPS = 15.0

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from unicon3r_cli.data.arrays import Vector
+from unicon3r_cli.core.shapes import Vector
 from unicon3r_cli.data.sets import furniture as f
 from unicon3r_cli.data.sets import things
 from unicon3r_cli.data.sets.layout import Prop, ground, scatter

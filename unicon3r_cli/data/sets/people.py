@@ -8,7 +8,7 @@ from unicon3r_cli.body.model import default_body
 from unicon3r_cli.body.postures import default_postures
 from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.geometry import unit
-from unicon3r_cli.data.arrays import Vector
+from unicon3r_cli.core.shapes import Vector
 from unicon3r_cli.data.sets.furniture import Chairs
 from unicon3r_cli.data.sets.stage import PERSON, Stage, box_uv
 from unicon3r_cli.data.sets.stairs import Flight

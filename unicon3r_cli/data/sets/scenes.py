@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unicon3r_cli.core.geometry import look_at, rigid, to_matrix
-from unicon3r_cli.data.arrays import Transform, Vector
+from unicon3r_cli.core.shapes import Transform, Vector
 from unicon3r_cli.data.sets import people
 from unicon3r_cli.data.sets.indoors import room, room_size
 from unicon3r_cli.data.sets.layout import scatter

@@ -12,8 +12,9 @@ import trimesh
 from jaxtyping import Float
 
 from unicon3r_cli.core.geometry import transform, unit
-from unicon3r_cli.data.arrays import Points, Transform, Triangles, Vector
+from unicon3r_cli.core.shapes import Points, Transform, Vector
 from unicon3r_cli.data.sets.textures import Textures, colour
+from unicon3r_cli.data.shapes import Triangles
 
 THING, GROUND, PERSON = range(3)
 T = TypeVar("T")

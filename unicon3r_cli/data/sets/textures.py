@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.data.arrays import Vector
+from unicon3r_cli.core.shapes import Vector
 from unicon3r_cli.media.photos import image_files, read_image
 
 SIDE = 128

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from unicon3r_cli.core.graphs import captured
 from unicon3r_cli.core.layers import Weights, attend, image_tensor, mixed_precision, read_tensors
-from unicon3r_cli.people.tracking.pose_prior import Picture
+from unicon3r_cli.core.shapes import Rgb
 
 BACKBONE = "model.backbone.conv_encoder.model"
 PERSON_CLASS = 1
@@ -49,13 +49,13 @@ class Detector:
         self.run = captured(self._boxes)
 
     @torch.inference_mode()
-    def __call__(self, rgb: Picture) -> Detections:
+    def __call__(self, rgb: Rgb) -> Detections:
         """The best first."""
         boxes = self._search(rgb, MOST_HALVINGS)
         boxes = boxes[np.argsort(-boxes[:, 4])]
         return boxes[~np.tril(box_overlaps(boxes, boxes) > 0.6, -1).any(1)]
 
-    def _search(self, rgb: Picture, halvings: int) -> Detections:
+    def _search(self, rgb: Rgb, halvings: int) -> Detections:
         height, width = rgb.shape[:2]
         zoom = math.sqrt(PIXELS / (width * height))
         image = image_tensor(rgb, 32 * round(width * zoom / 32), 32 * round(height * zoom / 32), self.device)
@@ -66,7 +66,7 @@ class Detector:
             found += [self._search_half(rgb, far, halvings - 1) for far in (False, True)]
         return np.concatenate(found)
 
-    def _search_half(self, rgb: Picture, far: bool, halvings: int) -> Detections:
+    def _search_half(self, rgb: Rgb, far: bool, halvings: int) -> Detections:
         """One end of the longer side. Whoever is cut by its inner edge is left to the other half."""
         axis = int(rgb.shape[0] > rgb.shape[1])
         length = rgb.shape[1 - axis]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from unicon3r_cli.body.landmarks import both
 from unicon3r_cli.core.geometry import pixel_index
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.people.tracking.pose_prior import Pose
 
 REGIONS = (("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
@@ -18,7 +19,7 @@ LEAST_SEEN = 2.0
 """How many regions two outfits must both show for them to be compared."""
 
 
-def colours(rgb: UInt8[np.ndarray, "height width 3"], pose: Pose, count: int) -> Float[np.ndarray, "count 3"]:
+def colours(rgb: Rgb, pose: Pose, count: int) -> Float[np.ndarray, "count 3"]:
     """The median colours of the first regions."""
     lines = [start + ALONG * (end - start) for start, end in pose.pixels[ENDS[:count]]]
     lines[0] = np.c_[ACROSS_TORSO, 1 - ACROSS_TORSO] @ lines[0]
@@ -33,7 +34,7 @@ class Outfit:
     """How many clear views each colour is the mean of."""
 
     @classmethod
-    def of(cls, rgb: UInt8[np.ndarray, "height width 3"], pose: Pose) -> "Outfit":
+    def of(cls, rgb: Rgb, pose: Pose) -> "Outfit":
         return cls(colours(rgb, pose, len(REGIONS)), pose.visibility[ENDS].min(1).mean(1) ** 2 + 1e-6)
 
     def merged(self, other: "Outfit") -> "Outfit":

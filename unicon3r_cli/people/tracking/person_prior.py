@@ -10,10 +10,11 @@ from unicon3r_cli.body.keypoints import KEYPOINT, LANDMARK_KEYPOINTS
 from unicon3r_cli.body.landmarks import both
 from unicon3r_cli.core.evidence import Regression
 from unicon3r_cli.core.geometry import pixel_index, rotation_between, unit
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.people.regression.model import PersonModel
 from unicon3r_cli.people.regression.network import CROP_MARGIN, VIEW_SHARE
 from unicon3r_cli.people.regression.viewpoint import Viewpoint
-from unicon3r_cli.people.tracking.pose_prior import SIDE, Crop, Picture, Pose, PosePrior
+from unicon3r_cli.people.tracking.pose_prior import SIDE, Crop, Pose, PosePrior
 
 FORWARD = np.array([0, 0, 1.0])
 HALF_SEEN = 0.06
@@ -32,7 +33,7 @@ class PersonPrior:
         self.landmarker = landmarker
         self.model = model
 
-    def __call__(self, rgb: Picture, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
+    def __call__(self, rgb: Rgb, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
         hint = self.landmarker(rgb, crop, others, own)
         viewpoint = Viewpoint.facing(self.K, crop.centre, VIEW_SHARE * crop.top)
         # BlazePose's 3D points are along the picture's axes, as if the person were straight ahead.

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from unicon3r_cli.core.evidence import Regression, Sighting
 from unicon3r_cli.core.imaging import cut_out
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.people.tracking.tflite import LiteRunner, TorchRunner
 
 SIDE = 256
@@ -19,7 +20,6 @@ NEARBY = np.mgrid[-3:4, -3:4].reshape(2, -1).T
 BOX_VISIBILITY = 0.3
 BOX_MARGIN = 0.08
 """A box reaches this many of the crop's radii past the landmarks that are at least that visible."""
-Picture = UInt8[np.ndarray, "height width 3"]
 Pixel = Float[np.ndarray, " 2"]
 Box = Float[np.ndarray, " 4"]
 """x0, y0, x1, y1."""
@@ -91,7 +91,7 @@ class PosePrior:
     def __init__(self, path: Path, device: torch.device) -> None:
         self.runner = TorchRunner(path, device) if device.type == "cuda" else LiteRunner(path)
 
-    def __call__(self, rgb: Picture, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
+    def __call__(self, rgb: Rgb, crop: Crop, others: Sequence[Pose] = (), own: Pose | None = None) -> Pose:
         """`others` are painted out, except where `own` was, because the prior drifts to whoever is plainest."""
         A = crop.A_image_crop
         cut = cut_out(rgb, A, SIDE)

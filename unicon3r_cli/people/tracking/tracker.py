@@ -10,10 +10,11 @@ from jaxtyping import Bool
 from scipy.optimize import linear_sum_assignment
 
 from unicon3r_cli.core.evidence import Sighting
+from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.frames import Frame
 from unicon3r_cli.people.tracking.detector import SURE_SCORE, Detections, box_overlaps
 from unicon3r_cli.people.tracking.outfits import Outfit
-from unicon3r_cli.people.tracking.pose_prior import Box, Crop, Picture, Pose
+from unicon3r_cli.people.tracking.pose_prior import Box, Crop, Pose
 from unicon3r_cli.people.tracking.schedule import Schedule
 from unicon3r_cli.people.tracking.track import Track, recognised, same_person
 
@@ -43,12 +44,12 @@ UPPER_HALF_ZOOM = 2.2
 MASK_MARGIN = 3
 """In 128ths of a crop: for hair, clothes and blur."""
 
-Prior = Callable[[Picture, Crop, list[Pose], Pose | None], Pose]
+Prior = Callable[[Rgb, Crop, list[Pose], Pose | None], Pose]
 """As `PosePrior`."""
 
 
 class Tracker:
-    def __init__(self, detector: Callable[[Picture], Detections], prior: Prior, threads: Executor) -> None:
+    def __init__(self, detector: Callable[[Rgb], Detections], prior: Prior, threads: Executor) -> None:
         self.detector = detector
         self.prior = prior
         self.threads = threads
@@ -80,7 +81,7 @@ class Tracker:
     def _taken(self, pose: Pose, frame: Frame) -> bool:
         return any(same_person(pose, track.pose) for track in self._present(frame))
 
-    def _look(self, rgb: Picture, crop: Crop, others: list[Pose], own: Pose | None = None) -> Pose | None:
+    def _look(self, rgb: Rgb, crop: Crop, others: list[Pose], own: Pose | None = None) -> Pose | None:
         """The prior's answer, asked again while it shows that the crop was off."""
         for _ in range(TRIES):
             pose = self.prior(rgb, crop, others, own)
@@ -92,7 +93,7 @@ class Tracker:
                 break
         return pose if pose.visibility.sum() > MIN_LANDMARKS else None
 
-    def _look_in_box(self, rgb: Picture, box: Box, others: list[Pose]) -> Pose | None:
+    def _look_in_box(self, rgb: Rgb, box: Box, others: list[Pose]) -> Pose | None:
         crop = Crop.around(box)
         width, height = box[2:4] - box[:2]
         crops = [crop, Crop(crop.centre - crop.top, UPPER_HALF_ZOOM * crop.top)]
