@@ -35,8 +35,13 @@ MAX_HIDDEN_SECONDS = 2.5
 """For how long a detection may take up a track by its place. After that the person can only be recognised."""
 MAX_UNCONFIRMED = 2
 CONFIRMING_OVERLAP = 0.25
-STARTING_OVERLAP = 0.3
 """Intersection over union of a pose's box and a detection."""
+LEAST_AGREEMENT = 0.4
+"""The least `_agreement` of a pose that is taken from a detection."""
+GOOD_AGREEMENT = 0.65
+"""Above this, no other pose is looked for."""
+BETTER_AGREEMENT = 0.1
+"""By this much, a pose must be better than the one that it replaces."""
 LYING_ASPECT = 0.8
 """A box this wide for its height may hold somebody crouching or lying."""
 UPPER_HALF_ZOOM = 2.2
@@ -94,12 +99,24 @@ class Tracker:
         return pose if pose.visibility.sum() > MIN_LANDMARKS else None
 
     def _look_in_box(self, rgb: Rgb, box: Box, others: list[Pose]) -> Pose | None:
+        """Of the ways in which a body might fill a box, the one that suits it best.
+
+        The prior sees a whole upright body in almost anything, such as a face, so its first answer will not do.
+        """
         crop = Crop.around(box)
         width, height = box[2:4] - box[:2]
-        crops = [crop, Crop(crop.centre - crop.top, UPPER_HALF_ZOOM * crop.top)]
+        crops = [crop, Crop(crop.centre - crop.top, UPPER_HALF_ZOOM * crop.top), Crop(crop.centre, -crop.top)]
         if width > LYING_ASPECT * height:
-            crops[1:1] = [Crop(crop.centre, side * crop.top[::-1]) for side in (1, -1)]
-        return next(filter(None, (self._look(rgb, crop, others) for crop in crops)), None)
+            crops += [Crop(crop.centre, side * crop.top[::-1]) for side in (1, -1)]
+        best = None
+        to_beat = LEAST_AGREEMENT
+        for pose in filter(None, (self._look(rgb, crop, others) for crop in crops)):
+            if (agreement := _agreement(pose, box, rgb)) > GOOD_AGREEMENT:
+                return pose
+            if agreement > to_beat:
+                best = pose
+                to_beat = agreement + BETTER_AGREEMENT
+        return best
 
     def _follow(self, frame: Frame) -> None:
         recent = [
@@ -128,7 +145,8 @@ class Tracker:
         detections = self.detector(frame.rgb)
         present = self._present(frame)
         spare = self._confirm(present, detections, frame)
-        newcomers = self._newcomers(spare, frame)
+        # An unsure detection starts no track, so it is worth a look only if somebody is lost.
+        newcomers = self._newcomers(spare if self._lost(frame) else spare[spare[:, 4] > SURE_SCORE], frame)
         resumed = self._resume([pose for _, pose in newcomers], frame)
         new = [pose for n, (score, pose) in enumerate(newcomers) if n not in resumed and score > SURE_SCORE]
         room = max(MAX_PEOPLE - len(self._present(frame)), 0)
@@ -148,8 +166,21 @@ class Tracker:
         for index, track in enumerate(present):
             track.unconfirmed = 0 if index in pairs else track.unconfirmed + 1
             if index in pairs:
+                self._mend(track, detections[pairs[index], :4], frame)
                 track.outfit = track.outfit.merged(Outfit.of(frame.rgb, track.pose))
         return np.delete(detections, list(pairs.values()), 0)
+
+    def _mend(self, track: Track, box: Box, frame: Frame) -> None:
+        """Following keeps up a wrong pose as readily as a right one, so one that does not suit its box is found anew."""
+        agreement = _agreement(track.pose, box, frame.rgb)
+        if agreement > GOOD_AGREEMENT:
+            return
+        others = [other.pose for other in self._present(frame) if other is not track]
+        pose = self._look_in_box(frame.rgb, box, others)
+        if pose is None or any(same_person(pose, other) for other in others):
+            return
+        if _agreement(pose, box, frame.rgb) > agreement + BETTER_AGREEMENT:
+            track.pose = pose
 
     def _newcomers(self, detections: Detections, frame: Frame) -> list[tuple[float, Pose]]:
         """The poses that are nobody's yet, each with its detection's score."""
@@ -159,8 +190,7 @@ class Tracker:
         for detection, pose in zip(detections, poses):
             if pose is None or self._taken(pose, frame) or any(same_person(pose, other) for _, other in newcomers):
                 continue
-            if box_overlaps(detection[None], pose.box(frame.rgb.shape)[None]).item() > STARTING_OVERLAP:
-                newcomers.append((detection[4], pose))
+            newcomers.append((detection[4], pose))
         return newcomers
 
     def _resume(self, poses: list[Pose], frame: Frame) -> set[int]:
@@ -183,6 +213,11 @@ class Tracker:
         else:
             self.started += 1
         self.tracks.append(track)
+
+
+def _agreement(pose: Pose, box: Box, rgb: Rgb) -> float:
+    """From 0 to 1: how sure the prior is of a pose, and how well that fills a detection's box."""
+    return pose.score * box_overlaps(box[None], pose.box(rgb.shape)[None]).item()
 
 
 def people_mask(poses: list[Pose], zoom: float, shape: tuple[int, ...]) -> Bool[np.ndarray, "height width"]:
