@@ -10,7 +10,6 @@ import argparse
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -21,7 +20,6 @@ from unicon3r_cli.core.options import ModelName, Options
 from unicon3r_cli.pipeline import Pipeline
 
 PAGE = Path(__file__).parents[1] / "docs" / "measurements.md"
-MODELS: tuple[ModelName, ...] = ("compact", "accurate")
 BODY_SETS = {
     "OpenCap laboratory": "opencap_lab_*",
     "LAAS Parkour": "parkour/*",
@@ -42,7 +40,6 @@ CAMERA_CLIPS = {
 }
 Rows = Iterator[list[str]]
 """A table's headings, then its rows."""
-pipeline = cache(lambda model: Pipeline(model=model))
 
 
 def means(scores: Iterable[dict[str, float]], formats: dict[str, str]) -> list[str]:
@@ -51,18 +48,21 @@ def means(scores: Iterable[dict[str, float]], formats: dict[str, str]) -> list[s
 
 
 class Tables:
-    def __init__(self, references: Path, out: Path) -> None:
+    def __init__(self, references: Path, out: Path, person_weights: Path | None) -> None:
         sys.path.insert(0, str(references))
         self.scorer = import_module("score")
         self.hard_cases = import_module("cases")
         self.data = references / "data"
         self.out = out
+        self.models: dict[ModelName, Pipeline] = {"compact": Pipeline()}
+        if person_weights:
+            self.models["regression"] = Pipeline(weights_dir=person_weights, model="regression")
 
     def result(self, source: Path, model: ModelName = "compact", **options: bool) -> Path:
         path = self.out / model / f"{'_'.join([*options, source.parent.name, source.stem])}.npz"
         if not path.exists():
             print(f"{model}: {source}", file=sys.stderr, flush=True)
-            unicon3r_cli.save(pipeline(model).run(source, Options(**options)), path)
+            unicon3r_cli.save(self.models[model].run(source, Options(**options)), path)
         return path
 
     def labelled(self, kind: str, pattern: str, model: ModelName) -> Iterator[dict[str, float]]:
@@ -74,12 +74,12 @@ class Tables:
         formats |= {"slide_mm": ".1f", "jitter": ".0f", "recall": ".2f"}
         yield ["Set", "Model", "PA-MPJPE", "WA-MPJPE", "Knee", "Reprojection", "Slide", "Jitter", "Recall"]
         for name, pattern in BODY_SETS.items():
-            for model in MODELS:
+            for model in self.models:
                 yield [name, model, *means(self.labelled("body", pattern, model), formats)]
 
     def contact(self) -> Rows:
         yield ["Model", "Feet", "Hands"]
-        for model in MODELS:
+        for model in self.models:
             videos = sorted(self.data.glob("people/parkour/*/*.mp4"))
             pairs = [(np.load(self.result(video, model)), np.load(video.with_suffix(".npz"))) for video in videos]
             scores = self.scorer.contact(*(self.scorer.touches(dict(got), dict(want)) for got, want in pairs))
@@ -89,7 +89,7 @@ class Tables:
     def steadiness(self) -> Rows:
         yield ["Clip", "Model", "Stance speed, cm/s", "Gap, cm"]
         for name, clip in STEADY_CLIPS.items():
-            for model in MODELS:
+            for model in self.models:
                 score = self.scorer.score("steady", self.result(self.data / f"clips/{clip}.mp4", model, vertices=True))
                 speeds = "{stance_speed_cm_s:.1f}, {stance_speed_p90:.1f}".format(**score)
                 yield [name, model, speeds, "{support_gap_cm:.1f}, {support_gap_p90:.1f}".format(**score)]
@@ -97,7 +97,7 @@ class Tables:
     def crowd(self) -> Rows:
         formats = {"recall": ".2f", "precision": ".2f", "id_switches": ".0f", "position_error_m": ".2f"}
         yield ["Model", "Recall", "Precision", "Id switches", "Median position error, m", "Scale"]
-        for model in MODELS:
+        for model in self.models:
             yield [model, *means(self.labelled("crowd", "pets2009_s2l1", model), formats | {"scale_error": ".2f"})]
 
     def cases(self) -> Rows:
@@ -105,10 +105,10 @@ class Tables:
             holds = (least is None or value >= least) and (most is None or value <= most)
             return f"{value:.3g}" if holds else f"**{value:.3g}**"
 
-        yield ["Clip", "Check", "Right value", *MODELS]
+        yield ["Clip", "Check", "Right value", *self.models]
         for case in self.hard_cases.CASES:
             video = next(self.data.glob(f"*/{case.__name__}.mp4"))
-            verdicts = [self.hard_cases.judge(case, dict(np.load(self.result(video, model)))) for model in MODELS]
+            verdicts = [self.hard_cases.judge(case, dict(np.load(self.result(video, model)))) for model in self.models]
             for checks in zip(*verdicts):
                 name, _, least, most = checks[0]
                 right = f"at least {least}" if most is None else f"at most {most}" if least is None else str(least)
@@ -154,9 +154,11 @@ def main() -> None:
     parser.add_argument("references", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("tables", nargs="*", metavar="table", help=f"all by default: {', '.join(tables)}")
-    given = parser.parse_args()
+    parser.add_argument("--person-weights", type=Path, metavar="FOLDER", help="score the regression model too")
+    given = parser.parse_intermixed_args()
+    scored = Tables(given.references, given.out, given.person_weights)
     for name in given.tables or tables:
-        text = markdown(tables[name](Tables(given.references, given.out)))
+        text = markdown(tables[name](scored))
         print(text, flush=True)
         # On the page, each table follows a comment that names it.
         marker = f"<!-- {name} -->\n"

@@ -28,7 +28,7 @@ CHECKS = {
     "scene": "gpu_checks.scene",
     "motion": "gpu_checks.motion",
     "pipeline": "gpu_checks.pipeline",
-    "pipeline-accurate": "gpu_checks.accurate_pipeline",
+    "pipeline-regression": "gpu_checks.regression_pipeline",
     "golden": "gpu_human3r.golden_tiny",
     "golden-672s": "gpu_human3r.golden_672s",
     "train-scene": "gpu_training.scene",
@@ -36,7 +36,7 @@ CHECKS = {
 }
 TIMINGS = {
     "time-compact": "gpu_checks.speed",
-    "time-accurate": "gpu_checks.accurate_speed",
+    "time-regression": "gpu_checks.regression_speed",
     "time-672s": "gpu_human3r.speed_672s",
     "time-896l": "gpu_human3r.speed_896l",
 }
@@ -101,7 +101,10 @@ def parsed() -> Settings:
     for path in (settings.clip, settings.weights_dir, settings.golden_672s):
         if path and not path.exists():
             parser.error(f"{path}: no such file or folder")
-    wanted = settings.sections or [name for name in SECTIONS if name != "golden-672s" or settings.golden_672s]
+    lacking = [] if settings.golden_672s else ["golden-672s"]
+    if not (settings.weights_dir / "person_network.safetensors").is_file():
+        lacking += ["pipeline-regression", "time-regression"]
+    wanted = settings.sections or [name for name in SECTIONS if name not in lacking]
     settings.sections = [name for name in SECTIONS if name in wanted]
     return settings
 

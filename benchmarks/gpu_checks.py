@@ -131,7 +131,7 @@ def _nearest_rows(got: Result, want: Result) -> Array:
 
 def pipeline(settings: Settings, model: ModelName = "compact") -> Iterator[Figure]:
     """With several people, so that threads capture and replay graphs at the same time."""
-    clip = (Clip(360, 1, 3) if settings.small or model == "accurate" else Clip(720, 2, 3)).made(
+    clip = (Clip(360, 1, 3) if settings.small or model == "regression" else Clip(720, 2, 3)).made(
         settings.clip, settings.scratch
     )
     got, want = (_pipeline(settings, on, model).run(clip, Options()) for on in _devices(settings))
@@ -146,8 +146,8 @@ def pipeline(settings: Settings, model: ModelName = "compact") -> Iterator[Figur
     yield Figure("focal length, relative", abs(got.intrinsics[0, 0, 0] / want.intrinsics[0, 0, 0] - 1), 0.05)
 
 
-def accurate_pipeline(settings: Settings) -> Iterator[Figure]:
-    return pipeline(settings, "accurate")
+def regression_pipeline(settings: Settings) -> Iterator[Figure]:
+    return pipeline(settings, "regression")
 
 
 def speed(settings: Settings, name: ModelName = "compact") -> Iterator[Figure]:
@@ -169,5 +169,5 @@ def speed(settings: Settings, name: ModelName = "compact") -> Iterator[Figure]:
         yield Figure(f"FPS: {clip}; {len(result.frame) / len(result.time):.1f} found", rate)
 
 
-def accurate_speed(settings: Settings) -> Iterator[Figure]:
-    return speed(settings, "accurate")
+def regression_speed(settings: Settings) -> Iterator[Figure]:
+    return speed(settings, "regression")

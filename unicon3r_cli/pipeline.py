@@ -103,10 +103,10 @@ class Pipeline:
             from unicon3r_cli.backends.compact.model import CompactModel
 
             return CompactModel(self.device, self.weights_dir)
-        if self.name == "accurate":
-            from unicon3r_cli.backends.compact.accurate import AccurateModel
+        if self.name == "regression":
+            from unicon3r_cli.backends.compact.regression import RegressionModel
 
-            return AccurateModel(self.device, self.weights_dir)
+            return RegressionModel(self.device, self.weights_dir)
         checkpoint = fetch_checkpoint(str(self.checkpoint)) if self.checkpoint else None
         path = fetch_human3r(self.name, self.weights_dir)
         from unicon3r_cli.backends.human3r.model import Human3r

@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 import pytest
 from conftest import write_video
+from PIL import Image
 
 import unicon3r_cli
+from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.cli.summary import summarise
 from unicon3r_cli.core.geometry import invert, project, transform
 from unicon3r_cli.core.imaging import resize
@@ -132,3 +134,31 @@ def test_noise_does_not_send_the_camera_flying(run):
     result = run(np.random.default_rng(0).integers(0, 256, (10, 240, 320, 3), "u1"))
     assert result.camera_lost[1:].all()
     assert np.ptp(result.T_world_cam, axis=0).max() < 0.05
+
+
+def test_a_sudden_pan_is_no_cut_and_a_cut_under_a_caption_is_one(pictures):
+    def captioned(picture):
+        text = "the same words stay here"
+        return cv2.putText(picture.copy(), text, (20, 330), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
+
+    def shots(clip):
+        return [part.shot for part, _ in with_parts(Frame(n / 30, captioned(x)) for n, x in enumerate(clip))]
+
+    before = [picture[:, :380] for picture in pictures[:5]]
+    assert shots([*before, *(picture[:, 160:540] for picture in pictures[5:10])]) == [0] * 10
+    assert shots([*before, *(picture[::-1, 260:] for picture in pictures[5:10])]) == [0] * 5 + [1] * 5
+
+
+def test_a_tripod_before_a_plain_backdrop_is_still_and_not_lost(run, pictures):
+    backdrop = np.full_like(pictures[0], 235)
+    result = run([cv2.rectangle(backdrop, (300, 100), (340, 260), (40, 40, 90), -1)] * 20)
+    assert not result.camera_lost.any()
+    assert result.meta["camera"] == "fixed"
+
+
+def test_somebody_upside_down_is_found_upside_down(walker_photo, tmp_path):
+    Image.open(walker_photo).crop((560, 470, 1100, 994)).rotate(180).save(tmp_path / "inverted.png")
+    result = unicon3r_cli.reconstruct(tmp_path / "inverted.png")
+    joints_cam = transform(invert(result.T_world_cam[0]), result.joints[0])
+    head, ankle = project(result.intrinsics[0], joints_cam[[JOINT["head"], JOINT["left_ankle"]]])
+    assert head[1] > ankle[1] + 200

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 
 from unicon3r_cli.core.geometry import pixel_index
 from unicon3r_cli.core.imaging import sample
+from unicon3r_cli.core.matching import homography, matched
 from unicon3r_cli.core.shapes import Gray, Mask, Pixels
 
 CELL = 22
@@ -44,13 +45,6 @@ MAX_ROUND_TRIP = 1
 """Pixels from its start at which a corner may end, when followed there and back."""
 MIN_FOUND = 0.5
 """The share of the corners below which descriptors are tried too."""
-SIFT_FEATURES = 600
-SIFT_CONTRAST = 0.01
-"""A quarter of OpenCV's default."""
-LOWE_RATIO = 0.8
-"""The most that a descriptor's best match may differ, over its second best."""
-RANSAC_PIXELS = 10.0
-"""Loose, since the homography need only bring corners within reach of flow."""
 
 
 def without_shading(gray: Gray) -> Gray:
@@ -119,23 +113,8 @@ def follow(before: Gray, after: Gray, pixels: Pixels) -> tuple[Pixels, Found]:
     if not len(pixels):
         return pixels, np.zeros(0, bool)
     attempts = [there_and_back(before, after, pixels)]
-    if attempts[0][1].mean() < MIN_FOUND and (H := _homography(before, after)) is not None:
+    if attempts[0][1].mean() < MIN_FOUND and (rough := homography(matched(before, after))):
+        H = rough[0]
         warped = cv2.warpPerspective(before, H, (after.shape[1], after.shape[0]), borderValue=(MID_GRAY,))
         attempts.append(there_and_back(warped, after, cv2.perspectiveTransform(pixels[None] - 0.5, H)[0] + 0.5))
     return max(attempts, key=lambda attempt: attempt[1].sum())
-
-
-def _homography(before: Gray, after: Gray) -> Float[np.ndarray, "3 3"] | None:
-    """A rough map between pictures too far apart for flow, from matched descriptors."""
-    sift = cv2.SIFT.create(SIFT_FEATURES, contrastThreshold=SIFT_CONTRAST)
-    (points_a, a), (points_b, b) = (sift.detectAndCompute(cv2.pyrDown(image), None) for image in (before, after))
-    if min(len(points_a), len(points_b)) < MIN_MATCHES:
-        return None
-    matches = [
-        best for best, second in cv2.BFMatcher().knnMatch(a, b, 2) if best.distance < LOWE_RATIO * second.distance
-    ]
-    if len(matches) < MIN_MATCHES:
-        return None
-    pairs = 2 * np.array([(points_a[m.queryIdx].pt, points_b[m.trainIdx].pt) for m in matches])
-    H, inliers = cv2.findHomography(pairs[:, 0], pairs[:, 1], cv2.RANSAC, RANSAC_PIXELS)
-    return H if H is not None and inliers.sum() >= MIN_MATCHES else None

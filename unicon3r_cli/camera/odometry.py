@@ -6,6 +6,7 @@ Pixels are those of `Frame.small`.
 from collections import deque
 from enum import Enum, auto
 
+import cv2
 import numpy as np
 
 from unicon3r_cli.camera import flow, parallax
@@ -40,6 +41,10 @@ CREEP_RATE = 1.5
 """Pixels a second that a fixed camera may creep: tripods sag and stabilisers wander."""
 MAX_CREEP = 5.0
 """Pixels in all."""
+UNCHANGED_LEVELS = 4
+"""Of grey, which a codec's noise stays within."""
+UNCHANGED_SHARE = 0.25
+"""Of the picture outside people, which their shadows and the places that they have left may change."""
 MIN_POINTS = 12
 """The fewest corners that locate a camera."""
 MAX_ERROR = 8.0
@@ -149,6 +154,8 @@ class Odometry:
             self.tracked_at = time
             if self._view_has_changed(time):
                 return Motion.NEW_VIEW
+        elif usable and not self.has_moved and self._is_unchanged(gray, people):
+            self.tracked_at = time
         elif usable and (
             time - self.tracked_at > PATIENCE
             or (self.has_moved and not is_faint(gray) and len(self.rows) >= MIN_POINTS)
@@ -160,6 +167,11 @@ class Odometry:
             done = abs(self.log_magnification) > ZOOM_STEP or time - self.zoomed_at > ZOOM_PAUSE
             return Motion.NEW_VIEW if done and self.tracked_at == time else Motion.SOME
         return Motion.NONE if np.array_equal(self.T_odom_cam, self.window[-1].T_odom_cam) else Motion.SOME
+
+    def _is_unchanged(self, gray: Gray, people: Mask) -> bool:
+        """A plain backdrop has no corners to follow. A fixed camera before one is still, not lost."""
+        changed = cv2.absdiff(self.reference, gray) > UNCHANGED_LEVELS
+        return bool(np.sum(changed & ~people) < UNCHANGED_SHARE * np.sum(~people))
 
     def onset(self, time: float) -> Revision:
         """Spread the first movement over the frames that were held while it built up."""

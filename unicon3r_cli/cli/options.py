@@ -26,7 +26,7 @@ Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")
 ]
 WeightsDir = Annotated[Path | None, folder("A folder to look in first for models.")]
-Model = Annotated[ModelName, typer.Option(help="Human3R wants a GPU, and is for non-commercial use only.")]
+Model = Annotated[ModelName, typer.Option(help="regression needs weights of your own. Human3R is non-commercial.")]
 Checkpoint = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="From `train contact`: a file, its run's folder, or a Hub repository."),

@@ -108,7 +108,7 @@ def person(
         seed=seed,
         start_from=_full(start_from),
     )
-    _run(train, out, recipe, device)
+    _run(train, out, recipe, device, "--model regression --weights-dir")
 
 
 @app.command()

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from unicon3r_cli.core.imaging import is_faint, resize
+from unicon3r_cli.core.matching import homography, matched
 from unicon3r_cli.media.borders import find_bars, without_bars
 from unicon3r_cli.media.frames import Frame
 
@@ -31,6 +32,12 @@ RECENT = 6
 """Frames."""
 RIM_GAIN = 4
 """A change counts for no more than this many times that of the picture's top."""
+OVERLAY_PIXELS = 3.0
+"""A match that moves less is on something drawn over the picture."""
+MOVE_PAIRS = 15
+"""Matches that must agree for a sudden change to be a move. Repeated patterns give a few by chance."""
+MOVE_GROWTH = 1.4
+"""A picture that grows or shrinks by more in one frame has been cut to another framing."""
 Thumbnail = Float[np.ndarray, "height width 3"]
 
 
@@ -55,10 +62,20 @@ def _thumbnail(frame: Frame) -> Thumbnail:
     return cv2.resize(resize(frame.small, 2 * WIDTH, 2 * HEIGHT), (WIDTH, HEIGHT)).astype(np.float32)
 
 
+def _is_a_move(before: Frame, after: Frame) -> bool:
+    """Whether the two show one scene at one size, as across a fast pan. What stays in place is a logo or a caption."""
+    pairs = matched(*(cv2.cvtColor(frame.small, cv2.COLOR_RGB2GRAY) for frame in (before, after)))
+    found = homography(pairs[np.linalg.norm(pairs[:, 1] - pairs[:, 0], axis=1) > OVERLAY_PIXELS])
+    if found is None or len(found[1]) < MOVE_PAIRS:
+        return False
+    spread_before, spread_after = np.linalg.norm(found[1].std(0), axis=1)
+    return bool(spread_before / MOVE_GROWTH < spread_after < spread_before * MOVE_GROWTH)
+
+
 def with_parts(frames: Iterable[Frame]) -> Generator[tuple[Part, Frame], None, None]:
     """Each frame, without its part's bars. Blank frames, and a fade from them, belong to the shot before."""
     part = Part(0, True, (0, 0))
-    last = None
+    last: tuple[Thumbnail, Frame] | None = None
     changes = deque[float](maxlen=RECENT)
     obscured = False
     last_time = 0.0
@@ -72,12 +89,13 @@ def with_parts(frames: Iterable[Frame]) -> Generator[tuple[Part, Frame], None, N
         cut = False
         comparable = not obscured and not is_faint(thumbnail)
         if comparable and last is not None:
-            change = min(_change(last, thumbnail), RIM_GAIN * _rim_change(last, thumbnail))
+            change = min(_change(last[0], thumbnail), RIM_GAIN * _rim_change(last[0], thumbnail))
             cut = bool(changes) and change > max(MIN_CHANGE, MIN_JUMP * max(changes))
+            cut = cut and not _is_a_move(last[1], frame)
             changes.append(change)
         if cut or (part.opening and not obscured):
             part = Part(part.shot + cut, False, find_bars(whole.rgb))
             thumbnail = _thumbnail(frame := without_bars(whole, part.bars))
             changes.clear()
-        last = thumbnail if comparable else last
+        last = (thumbnail, frame) if comparable else last
         yield part, frame

@@ -171,7 +171,7 @@ class Tracker:
         return np.delete(detections, list(pairs.values()), 0)
 
     def _mend(self, track: Track, box: Box, frame: Frame) -> None:
-        """Following keeps up a wrong pose as readily as a right one, so one that does not suit its box is found anew."""
+        """Following keeps up a wrong pose as readily as a right one, so one that ill suits its box is found anew."""
         agreement = _agreement(track.pose, box, frame.rgb)
         if agreement > GOOD_AGREEMENT:
             return
