@@ -141,7 +141,13 @@ def hub(weights_dir, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        yield {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "hub"), "no_proxy": "127.0.0.1", "HF_TOKEN": ""}
+        yield {
+            "HF_ENDPOINT": address,
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "no_proxy": "127.0.0.1",
+            "HF_TOKEN": "",
+            "HF_HUB_ETAG_TIMEOUT": "30",
+        }
         server.shutdown()
 
 
