@@ -98,6 +98,15 @@ def test_the_joints_are_where_the_person_s_are():
     assert np.linalg.norm(project(K, got) - project(K, want), axis=1).mean() < 2
 
 
+def test_free_fingers_curl_towards_the_palms():
+    result = reconstruct(lambda t: [sighting(0, np.zeros(3))], seconds=0.3)
+    flat = np.r_[result.pose[-1, :22], np.zeros((33, 3))]
+    straight = result.body.joints(flat, result.translation[-1], result.shape[-1])
+    for side, outwards in (("left", 1), ("right", -1)):
+        tip = JOINT[f"{side}_middle3"]
+        assert 0.015 < outwards * (straight[tip, 0] - result.joints[-1, tip, 0]) < 0.05  # the palms face the thighs
+
+
 def test_a_child_beside_adults_stays_a_child():
     places = [([-1.5, 0, 0], 1), ([1.5, 0, -1], 1), ([0, 0, 0.5], 0.65)]
     result = reconstruct(lambda t: [sighting(p, np.array(feet), size) for p, (feet, size) in enumerate(places)])

@@ -14,6 +14,7 @@ from unicon3r_cli.core.levels import drop, nearest_level
 from unicon3r_cli.people.motion.corrections import Corrections, DecoderInput
 from unicon3r_cli.people.motion.cues import Pointmap
 from unicon3r_cli.people.motion.fit import Fitter
+from unicon3r_cli.people.motion.hands import Hands
 from unicon3r_cli.people.motion.hold import GRIP, Hold
 from unicon3r_cli.people.motion.inputs import DecoderOutput
 from unicon3r_cli.people.motion.samples import MAX_GAP_SECONDS, Sample, Sampler
@@ -58,6 +59,7 @@ class Track:
         self.sampler = Sampler(body, fitter, shape)
         self.hold = Hold(body, shape.coefficients)
         self.corrections = Corrections(body.vertex_joint)
+        self.hands = Hands(body)
         self.last: tuple[Evidence, PersonState] | None = None
 
     def guess(self, evidence: Evidence, size: float, size_sigma: float, surface: Surface) -> Guess | None:
@@ -114,7 +116,7 @@ class Track:
                 guess, rotations, pelvis / size + changes[0], contact, seconds, up, floor
             )
         own = own or estimate
-        fingers = to_axis_angle(own.rotations[BODY_JOINTS:]) if own else np.zeros((55 - BODY_JOINTS, 3))
+        fingers = to_axis_angle(own.rotations[BODY_JOINTS:]) if own else self.hands.pose(contact)
         vertices = size * vertices
         sole = vertices[lowest := (heights := vertices @ up).argmin()]
         lowness = np.exp((heights[lowest] - heights) / (BASE_HEIGHT * size))
