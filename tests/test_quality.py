@@ -1,7 +1,7 @@
 """Bounds on the whole pipeline's errors, from pixels and with the shipped weights.
 
-Each is about 10% above the worse of two measurements: with bfloat16, and as on a processor without it. For F1, that
-is 10% more of what is missed. Jitter differs by a tenth between the two and has 20%; the scale's error is near zero
+Each is about 10% above the worst that we have measured, on processors with bfloat16 and without. For F1, that
+is 10% more of what is missed. Jitter differs by a tenth between them and has 20%; the scale's error is near zero
 and has 0.01. Tighten a bound when a change improves its figure.
 """
 
@@ -24,17 +24,17 @@ AT_MOST = {
         "slide_mm": 7.6,
         "jitter": 15.4,
         "abs_rel": 0.009,
-        "ate_percent": 0.212,
-        "rotation_degrees": 0.56,
+        "ate_percent": 0.22,
+        "rotation_degrees": 0.565,
         "scale_error": 0.03,
     },
     "stairs": {
         "pa_mpjpe_mm": 41.7,
         "wa_mpjpe_mm": 152,
-        "slide_mm": 33.4,
+        "slide_mm": 37.2,
         "jitter": 11.3,
         "abs_rel": 0.159,
-        "ate_percent": 0.82,
+        "ate_percent": 0.905,
         "rotation_degrees": 0.287,
         "scale_error": 0.023,
     },

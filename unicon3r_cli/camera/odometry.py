@@ -43,8 +43,8 @@ MAX_CREEP = 5.0
 """Pixels in all."""
 UNCHANGED_LEVELS = 4
 """Of grey, which a codec's noise stays within."""
-UNCHANGED_SHARE = 0.25
-"""Of the picture outside people, which their shadows and the places that they have left may change."""
+UNCHANGED_SHARE = 0.1
+"""Of the picture away from people, which their shadows may change."""
 MIN_POINTS = 12
 """The fewest corners that locate a camera."""
 MAX_ERROR = 8.0
@@ -170,8 +170,11 @@ class Odometry:
 
     def _is_unchanged(self, gray: Gray, people: Mask) -> bool:
         """A plain backdrop has no corners to follow. A fixed camera before one is still, not lost."""
+        # Taking out the shading leaves a halo around each person, where they are and where they were.
+        halos = cv2.dilate((people | self.window[-1].people).view(np.uint8), np.ones(flow.SHADING_WINDOW, np.uint8))
+        backdrop = halos == 0
         changed = cv2.absdiff(self.reference, gray) > UNCHANGED_LEVELS
-        return bool(np.sum(changed & ~people) < UNCHANGED_SHARE * np.sum(~people))
+        return bool(np.sum(changed & backdrop) < UNCHANGED_SHARE * np.sum(backdrop))
 
     def onset(self, time: float) -> Revision:
         """Spread the first movement over the frames that were held while it built up."""
