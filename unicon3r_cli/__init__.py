@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.options import Export, NamedFormat, Options, Setup
+from unicon3r_cli.core.options import Export, NamedFormat, Options, Setup, Up
 
 if TYPE_CHECKING:
     from unicon3r_cli.pipeline import Pipeline, Progress
@@ -95,6 +95,8 @@ def save(
     source: str | PathLike[str] | None = None,
     format: NamedFormat | None = None,
     surface: bool = False,
+    up: Up | None = None,
+    origin: bool = False,
 ) -> list[Path]:
     """Write a result in the format that the suffix or `format` names, and return the paths written.
 
@@ -105,7 +107,7 @@ def save(
 
     source = None if source is None else Path(source)
     inputs = Inputs([source])
-    (output,) = export.outputs([Path(path)], source, Export(format, surface), inputs)
+    (output,) = export.outputs([Path(path)], source, Export(format, surface, up, origin), inputs)
     output.check_place()
     return output.write(result, source, inputs)
 

@@ -15,17 +15,18 @@ from scipy.spatial import KDTree
 
 import unicon3r_cli
 from unicon3r_cli.export.draw import side_view
+from unicon3r_cli.export.takes import takes
 
 
 def main(glb: Path, npz: Path, out: Path) -> None:
     result, here = unicon3r_cli.load(npz), Path(__file__).parent
     frames = np.linspace(0, len(result.time) - 1, 6).astype(int).tolist()
     side = side_view(result, 960, 540)
-    first = result.only(result.people[:1])
+    first = takes(result, result.people[0])[0]
     (bvh,), rows = unicon3r_cli.save(first, out.resolve() / "person.bvh"), slice(None, None, 40)
     job = {
         "bvh": str(bvh),
-        "bvh_frames": first.frame[rows].tolist(),
+        "bvh_frames": (first.frame[rows] - first.frame[0]).tolist(),
         "glb": str(glb.resolve()),
         "out": str(out.resolve()),
         "times": (result.time[frames] - result.time[0]).tolist(),

@@ -1,5 +1,4 @@
 import json
-import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,55 +6,13 @@ import numpy as np
 import pytest
 import trimesh
 from madeup import made_up
-from scipy.spatial.transform import Rotation
+from readers import Player
 
 import unicon3r_cli
 from unicon3r_cli import Unicon3rError
-from unicon3r_cli.core.geometry import rigid
 from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.export.formats import FORMATS, Format
 from unicon3r_cli.media.frames import Source
-
-
-class Player:
-    """Plays a GLB by the glTF specification, sharing no code with the writer."""
-
-    def __init__(self, path):
-        data = path.read_bytes()
-        (length,) = struct.unpack_from("<I", data, 12)
-        self.json, self.binary = json.loads(data[20 : 20 + length]), data[28 + length :]
-        self.nodes = {node["name"]: index for index, node in enumerate(self.json["nodes"])}
-
-    def read(self, index):
-        accessor = self.json["accessors"][index]
-        view = self.json["bufferViews"][accessor["bufferView"]]
-        dtype = {5121: "u1", 5123: "u2", 5125: "u4", 5126: "f4"}[accessor["componentType"]]
-        data = self.binary[view["byteOffset"] :][: view["byteLength"]]
-        return np.frombuffer(data, dtype).reshape(accessor["count"], -1)
-
-    def matrices(self, time):
-        """Every node's world matrix at the last key up to `time`."""
-        nodes, animation = [dict(node) for node in self.json["nodes"]], self.json["animations"][0]
-        for channel in animation["channels"]:
-            sampler = animation["samplers"][channel["sampler"]]
-            key = max(np.searchsorted(self.read(sampler["input"])[:, 0], time + 1e-4) - 1, 0)
-            nodes[channel["target"]["node"]][channel["target"]["path"]] = self.read(sampler["output"])[key].copy()
-        world = np.tile(np.eye(4), (len(nodes), 1, 1))
-        for index, node in enumerate(nodes):
-            turn = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix()
-            world[index] @= rigid(turn * node.get("scale", 1), node.get("translation", 0))
-            world[node.get("children", [])] = world[index]
-        return world
-
-    def vertices(self, person, time):
-        node = self.json["nodes"][self.nodes[f"person_{person}_body"]]
-        skin, attributes = (
-            self.json["skins"][node["skin"]],
-            self.json["meshes"][node["mesh"]]["primitives"][0]["attributes"],
-        )
-        points, joints, weights = (self.read(attributes[name]) for name in ("POSITION", "JOINTS_0", "WEIGHTS_0"))
-        bones = self.matrices(time)[skin["joints"]] @ self.read(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
-        return np.einsum("vk,vkij,vj->vi", weights, bones[joints], np.c_[points, np.ones(len(points))])[:, :3]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +42,7 @@ def test_glb_hides_a_person_who_is_not_tracked(player):
 
 @pytest.mark.parametrize("frames", [[0, 1, 4], [2, 3, 5], [0], [5]])
 def test_glb_shows_a_person_and_a_scene_in_just_their_frames(tmp_path, frames):
-    result = made_up(6, [frames], shots=3)
+    result = replace(made_up(6, [frames], shots=3), time=np.arange(6.0))
     player = Player(*unicon3r_cli.save(result, tmp_path / "a.glb"))
     for name, wanted in (("person_0_pelvis", frames), ("scene_1", [2, 3])):
         shown = [player.matrices(time)[player.nodes[name], :3, :3].any() for time in result.time]

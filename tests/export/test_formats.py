@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import runpy
 import sys
 from dataclasses import replace
@@ -15,8 +16,8 @@ import trimesh
 from conftest import run_command
 from evo.tools.file_interface import read_tum_trajectory_file
 from PIL import Image
+from readers import read_bvh
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 from smplx.lbs import lbs
 
 import unicon3r_cli
@@ -45,7 +46,8 @@ def test_the_command_writes_a_file_for_each_person_and_loads_no_model(call_comma
     done = run_command(
         "export", stored, "-o", "a.bvh", "-o", "a.npz", "--format", "amass", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1"
     )
-    assert done.stdout.split() == [f"a_person{person}.{kind}" for kind in ("bvh", "npz") for person in demo.people]
+    names = [name.replace("_take0", "") for name in done.stdout.split() if not re.search("_take[1-9]", name)]
+    assert names == [f"a_person{person}.{kind}" for kind in ("bvh", "npz") for person in demo.people]
     assert "torch" not in done.stderr
     assert "mean shape" in done.stderr
     assert call_command("export", stored, "-o", "a.trc", "--person", 1, cwd=tmp_path).stdout.split() == ["a.trc"]
@@ -63,45 +65,31 @@ def test_amass_is_posed_by_smplx_to_the_result_s_joints(walker, bodies, tmp_path
     path = bodies.path("smplx", "neutral")
     unicon3r_cli.save(unicon3r_cli.load(tmp_path / "result.npz", body=path), tmp_path / "amass.npz", format="amass")
     motion, model = np.load(tmp_path / "amass.npz"), np.load(path)
-    poses, directions = motion["poses"][walker.frame], model["shapedirs"][..., :16]
+    poses, directions = motion["poses"][walker.frame - walker.frame[0]], model["shapedirs"][..., :16]
     arrays = np.tile(motion["betas"], (len(poses), 1)), poses, model["v_template"], directions
     arrays += model["posedirs"].reshape(-1, 486).T, model["J_regressor"]
     joints = lbs(
         *(torch.tensor(x).float() for x in arrays), torch.tensor(PARENTS), torch.tensor(model["weights"]).float()
     )[1]
-    assert abs((joints.numpy() + motion["trans"][walker.frame, None]) @ Z_UP - walker.joints).max() < 1e-3
+    assert abs((joints.numpy() + motion["trans"][motion["present"], None]) @ Z_UP - walker.joints).max() < 1e-3
     assert (motion["gender"], motion["mocap_frame_rate"]) == ("neutral", 30)
     assert np.array_equal(np.c_[motion["root_orient"], motion["pose_body"]], motion["poses"][:, :66])
-    assert np.array_equal(np.flatnonzero(motion["present"]), walker.frame)
-    assert 0.3 < (motion["foot_contact"][walker.frame] > 0.5).mean() < 0.95
+    assert np.array_equal(np.flatnonzero(motion["present"]) + round(30 * float(motion["start_time"])), walker.frame)
+    assert 0.3 < (motion["foot_contact"] > 0.5).mean() < 0.95
 
 
 def test_amass_at_another_rate_and_without_a_body_keeps_its_length_and_its_floor(walker, tmp_path):
     unicon3r_cli.save(replace(walker, time=walker.time * 30 / 25), tmp_path / "amass.npz", format="amass")
     motion = np.load(tmp_path / "amass.npz")
-    assert len(motion["poses"]) == pytest.approx(1.2 * len(walker.time), abs=1)
+    assert len(motion["poses"]) == pytest.approx(1.2 * np.ptp(walker.frame) + 1, abs=1)
     assert not motion["betas"].any()
     assert np.median(motion["trans"][motion["present"], 2]) == pytest.approx(np.median(walker.joints[:, 0, 1]), rel=0.1)
 
 
 def test_bvh_s_own_kinematics_give_the_result_s_joints(walker, tmp_path):
-    (path,) = unicon3r_cli.save(walker, tmp_path / "a.bvh")
-    hierarchy, motion = path.read_text().split("MOTION\n")
-    values, column = np.loadtxt(motion.splitlines()[2:])[walker.frame], 3
-    assert abs(np.diff(values[:, 3:], axis=0)).max() <= 180
-    stack, name = [(Rotation.identity(len(values)), values[:, :3])], None
-    for word, *rest in map(str.split, hierarchy.splitlines()[1:]):
-        if word in ("ROOT", "JOINT", "End"):
-            name = rest[0]
-        elif word == "OFFSET":
-            stack.append((stack[-1][0], stack[-1][1] + stack[-1][0].apply(np.array(rest, float))))
-        elif word == "CHANNELS":
-            turn = Rotation.from_euler("".join(x[0] for x in rest[-3:]), values[:, column : column + 3], degrees=True)
-            stack[-1], column = (stack[-1][0] * turn, stack[-1][1]), column + 3
-            assert abs(stack[-1][1] / 100 - walker.joints[:, JOINT[name]]).max() < 1e-3
-        elif word == "}":
-            stack.pop()
-    assert column == values.shape[1] == 3 + 3 * len(JOINT_NAMES)
+    joints = read_bvh(*unicon3r_cli.save(walker, tmp_path / "a.bvh"))
+    positions = np.stack([joints[name] for name in JOINT_NAMES], 1)
+    assert abs(positions[walker.frame - walker.frame[0]] - walker.joints).max() < 1e-3
 
 
 def test_trc_has_the_joints_at_their_times(walker, tmp_path):

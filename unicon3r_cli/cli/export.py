@@ -17,6 +17,8 @@ def export(
     format: options.FormatName = None,
     person: Annotated[list[int] | None, typer.Option(metavar="ID", help="Only this person. May repeat.")] = None,
     surface: options.Surface = False,
+    up: options.UpAxis = None,
+    origin: options.Origin = False,
     source: Annotated[
         Path | None, typer.Option(metavar="INPUT", help="The video, for previews and for a camera folder's pictures.")
     ] = None,
@@ -27,8 +29,9 @@ def export(
     from unicon3r_cli.export.claims import refuse_overlaps
     from unicon3r_cli.export.inputs import Inputs
 
+    how = Export(format, surface, up, origin)
     inputs = Inputs([stored, source, body])
-    outputs = writers.outputs(writers.named(out, stored.stem), source, Export(format, surface), inputs)
+    outputs = writers.outputs(writers.named(out, stored.stem), source, how, inputs)
     refuse_overlaps([(stored, output) for output in outputs])
     for output in outputs:
         output.check_place()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.options import ModelName, NamedFormat, Precision
+from unicon3r_cli.core.options import ModelName, NamedFormat, Precision, Up
 
 
 def folder(help: str) -> Any:
@@ -21,6 +21,10 @@ OUT_HELP = (
 Out = Annotated[list[Path] | None, typer.Option("--out", "-o", metavar="PATH", help=OUT_HELP)]
 FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that is an .npz (amass) or a folder.")]
 Surface = Annotated[bool, typer.Option("--surface", help="In GLB and PLY, the scene as a surface to collide with.")]
+UpAxis = Annotated[
+    Up | None, typer.Option(help="The axis that points up. Without it, the scene follows the motion written with it.")
+]
+Origin = Annotated[bool, typer.Option("--origin", help="Start the main person over the origin, facing +X.")]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")

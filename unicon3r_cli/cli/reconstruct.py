@@ -29,6 +29,8 @@ def reconstruct(
     out: options.Out = None,
     format: options.FormatName = None,
     surface: options.Surface = False,
+    up: options.UpAxis = None,
+    origin: options.Origin = False,
     focal: options.Focal = None,
     height: Annotated[
         list[str] | None,
@@ -66,7 +68,8 @@ def reconstruct(
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
-    jobs = batch.plan(sources, out or export.default_paths, asked, Export(format, surface), body)
+    how = Export(format, surface, up, origin)
+    jobs = batch.plan(sources, out or export.default_paths, asked, how, body)
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):
         raise UsageError("--ray works on files, so it cannot go with --json or standard input")

@@ -5,13 +5,14 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.focal import Focal, parse_focal
 
 ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
 NamedFormat = Literal["amass", "colmap", "nerfstudio"]
+Up = Literal["y", "z"]
 Precision = Literal["fp32", "bf16"]
 SHORTEST_METRES = 0.5
 TALLEST_METRES = 2.6
@@ -37,10 +38,18 @@ class Setup(TypedDict, total=False):
 class Export:
     format: NamedFormat | None = None
     surface: bool = False
+    up: Up | None = None
+    """A writer is always told one: the user's, or else what suits the formats that are written together."""
+    origin: bool = False
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *get_args(NamedFormat)):
-            raise UsageError(f"{self.format!r} is not one of {', '.join(get_args(NamedFormat))}")
+        _check_choice(self.format, NamedFormat)
+        _check_choice(self.up, Up)
+
+
+def _check_choice(value: str | None, choices: Any) -> None:
+    if value not in (None, *get_args(choices)):
+        raise UsageError(f"{value!r} is not one of {', '.join(get_args(choices))}")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from logging import getLogger
 from pathlib import Path
 
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
@@ -10,6 +12,7 @@ from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
 from unicon3r_cli.result import Result
 
+log = getLogger(__name__)
 MARKS = {".glb": b'"generator":"unicon3r"', ".npz": b"format_version.npy"}
 """What our files have near their start."""
 MARK_WITHIN = 200
@@ -50,7 +53,18 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
             and Path(os.path.realpath(source)).is_relative_to(os.path.realpath(output.path))
         ):
             raise UsageError(f"cannot write {output.path}: the input is in it")
-    return wanted
+    return _sharing_up(wanted)
+
+
+def _sharing_up(wanted: list[Output]) -> list[Output]:
+    """Formats with no axis of their own, such as the scene's and the camera's, take that of the motion beside them."""
+    motions = {output.up for output in wanted if output.kind.holds_one == "person"}
+    followers = [output for output in wanted if not output.kind.up and not output.how.up]
+    if len(motions) > 1 and followers:
+        log.warning("%s has Y up, but some of the motion has Z up: --up gives them one axis", followers[0].path)
+    if motions != {"z"}:
+        return wanted
+    return [Output(output.path, replace(output.how, up="z")) if output in followers else output for output in wanted]
 
 
 def write(result: Result, wanted: Sequence[Output], source: Path | None, inputs: Inputs) -> list[Path]:

@@ -7,12 +7,11 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from unicon3r_cli.core.geometry import invert, rigid
+from unicon3r_cli.core.geometry import invert
 from unicon3r_cli.export.ply import write_points
 from unicon3r_cli.export.preview import source_frames
 from unicon3r_cli.result import Result
 
-R_ZUP_WORLD = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MOST_POINTS = 100_000
 """Of the scene's, in a COLMAP folder."""
 JPEG_QUALITY = 95
@@ -57,15 +56,15 @@ def write_colmap(result: Result, folder: Path, source: Path | None) -> None:
 
 
 def write_nerfstudio(result: Result, folder: Path, source: Path | None) -> None:
-    """Z up, with OpenGL's camera axes."""
-    T_zup_gl = rigid(R_ZUP_WORLD, np.zeros(3)) @ result.T_world_cam * [1, -1, -1, 1]
+    """With OpenGL's camera axes."""
+    T_world_gl = result.T_world_cam * [1, -1, -1, 1]
     names = _images(result, folder, source)
     width, height = result.image_size.tolist()
-    frames = [{"file_path": f"{PICTURES}/{name}", "transform_matrix": T} for name, T in zip(names, T_zup_gl.tolist())]
+    frames = [{"file_path": f"{PICTURES}/{name}", "transform_matrix": T} for name, T in zip(names, T_world_gl.tolist())]
     lens = {"camera_model": "OPENCV", "cx": width / 2, "cy": height / 2, "w": width, "h": height}
     # A focal length for the whole file would override the frames' own.
     for owner, K in zip(frames if np.ptp(result.intrinsics[:, 0, 0]) else [lens], result.intrinsics):
         owner |= {"fl_x": float(K[0, 0]), "fl_y": float(K[1, 1])}
-    write_points(result.scene_points @ R_ZUP_WORLD.T, result.scene_colors, folder / "points.ply")
+    write_points(result.scene_points, result.scene_colors, folder / "points.ply")
     with (folder / "transforms.json").open("w") as file:
         json.dump(lens | {"ply_file_path": "points.ply", "frames": frames}, file, indent=1)

@@ -9,9 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS
 from unicon3r_cli.core.geometry import rigid, unit
+from unicon3r_cli.core.options import Export
 from unicon3r_cli.export import colors
 from unicon3r_cli.export.gltf import LINE_STRIP, Gltf, linear
 from unicon3r_cli.export.surface import scene_surface
+from unicon3r_cli.export.takes import Rows, filled_spans, span, takes
+from unicon3r_cli.export.tracks import at_frames
 from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 MARKER_RADIUS = 0.075
@@ -27,26 +30,23 @@ NEAR = 0.05
 FAR = 1000
 """The camera's clipping planes, in metres."""
 
-Rows = Integer[np.ndarray, " rows"]
-"""Those of one person."""
 Times = Float[np.ndarray, " frames"]
 """Seconds from the first frame."""
 
 
-def write_glb(result: Result, path: Path, surface: bool) -> None:
+def write_glb(result: Result, path: Path, how: Export) -> None:
     gltf = Gltf()
     times = result.time - result.time[0]
     marker = None
     for person in result.people:
         rows = np.flatnonzero(result.person == person)
-        keys = gltf.accessor(times[result.frame[rows]])
-        _add_person(gltf, result, rows, keys, times)
+        _add_person(gltf, result, person, times)
         if (result.part_contact[rows] > CONTACT_THRESHOLD).any():
             marker = _marker(gltf) if marker is None else marker
             _add_contacts(gltf, result, rows, times, marker)
     shots = result.shots()
     for shot in shots:
-        vertices, faces, rgb = scene_surface(shot) if surface else _patches(shot)
+        vertices, faces, rgb = scene_surface(shot) if how.surface else _patches(shot)
         if len(vertices):
             node = _add_scene(gltf, f"scene_{shot.shot[0]}" if len(shots) > 1 else "scene", vertices, faces, rgb)
             if len(shots) > 1:
@@ -65,30 +65,34 @@ def _show_only_in(gltf: Gltf, node: int, frames: Integer[np.ndarray, " shown"], 
     gltf.animate(node, "scale", gltf.accessor(switches), np.outer(shown, np.ones(3)), "STEP")
 
 
-def _add_skeleton(gltf: Gltf, result: Result, rows: Rows, name: str, keys: int) -> list[int]:
-    """Returns the joints' nodes."""
-    joints = result.body.rest_joints(result.shape[rows[0]])
+def _add_skeleton(gltf: Gltf, own: list[Result], name: str, times: Times) -> list[int]:
+    """For a person's takes. Returns the joints' nodes."""
+    joints = own[0].body.rest_joints(own[0].shape[0])
+    tracks = list(map(at_frames, own))
+    frames = np.concatenate([np.arange(take.frame[0], int(take.frame[-1]) + 1) for take in own])
+    keys = gltf.accessor(times[frames])
+    extras = {"takes": list(map(span, own)), "filled": [gap for take in own for gap in filled_spans(take)]}
 
     nodes: list[int] = []
-    root = gltf.node(name)
+    root = gltf.node(name, extras=extras)
     for index, (joint, parent) in enumerate(zip(JOINT_NAMES, PARENTS)):
         offset = joints[index] - (joints[parent] if index else 0)
         nodes.append(gltf.node(f"{name}_{joint}", nodes[parent] if index else root, translation=offset.tolist()))
-        if (rotations := result.pose[rows, index]).any():
+        if (rotations := np.concatenate([track.pose[:, index] for track in tracks])).any():
             gltf.animate(nodes[-1], "rotation", keys, Rotation.from_rotvec(rotations).as_quat())
-    gltf.animate(nodes[0], "translation", keys, result.translation[rows] + joints[0])
+    gltf.animate(nodes[0], "translation", keys, np.concatenate([track.pelvis for track in tracks]))
+    if len(frames) < len(times):
+        _show_only_in(gltf, nodes[0], frames, times)
     return nodes
 
 
-def _add_person(gltf: Gltf, result: Result, rows: Rows, keys: int, times: Times) -> None:
-    person = int(result.person[rows[0]])
+def _add_person(gltf: Gltf, result: Result, person: int, times: Times) -> None:
     name = f"person_{person}"
-    nodes = _add_skeleton(gltf, result, rows, name, keys)
-    if len(rows) < len(result.time):
-        _show_only_in(gltf, nodes[0], result.frame[rows], times)
+    own = takes(result, person)
+    nodes = _add_skeleton(gltf, own, name, times)
 
     body = result.body
-    shape = result.shape[rows[0]]
+    shape = own[0].shape[0]
     vertices = body.rest_vertices(shape)
     a, b, c = vertices[body.faces.T]
     normals = np.zeros_like(vertices)

@@ -1,7 +1,7 @@
 """One person's motion: AMASS-style NPZ, BVH and TRC."""
 
 import io
-from itertools import product, repeat
+from itertools import product
 from logging import getLogger
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 from unicon3r_cli.body.model import STATURE, Body, Shape
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
 from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
-from unicon3r_cli.export.cameras import R_ZUP_WORLD
+from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.placement import turn_for
 from unicon3r_cli.export.tracks import frame_rate, resampled
 from unicon3r_cli.result import Result, chunks
 
@@ -45,7 +46,7 @@ SIDE_MARKERS = {
 """A joint, and an offset from it on the left of the average body's T-pose."""
 
 
-def write_amass(result: Result, path: Path) -> None:
+def write_amass(result: Result, path: Path, how: Export) -> None:
     source_rate = frame_rate(result)
     rate = min(AMASS_RATES, key=lambda rate: abs(rate - source_rate))
     track = resampled(result, rate)
@@ -58,23 +59,26 @@ def write_amass(result: Result, path: Path) -> None:
         betas[:10] = shape[:10]
     else:
         log.info("Person %d gets SMPL-X's mean shape; give --body to fit the betas", result.person[0])
-        # Longer legs take longer strides, so scaling the whole path keeps the feet planted and on the floor.
-        pelvis = pelvis * MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min())
+        # Longer legs hold the pelvis higher above the feet. Its path stays in the scene's scale.
+        soles = result.body.lowest(track.pose, pelvis - rest, shape)
+        size = MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min())
+        pelvis[:, 1] = soles + size * (pelvis[:, 1] - soles)
         rest = MEAN_PELVIS
+    R_file_world = turn_for(how.up)
     poses = track.pose.reshape(len(pelvis), -1).astype(np.float32)
-    poses[:, :3] = to_axis_angle(R_ZUP_WORLD @ to_matrix(track.pose[:, 0]))
-    poses = track.over_clip(poses)
+    poses[:, :3] = to_axis_angle(R_file_world @ to_matrix(track.pose[:, 0]))
     feet = [result.part_names.tolist().index(f"{side}_foot") for side in SIDES]
     arrays = {name: poses[:, span] for name, span in AMASS_POSE_PARTS.items()} | {
         "poses": poses,
-        "trans": track.over_clip((pelvis @ R_ZUP_WORLD.T - rest).astype(np.float32)),
+        "trans": (pelvis @ R_file_world.T - rest).astype(np.float32),
         "betas": betas,
-        "foot_contact": track.over_clip(track.part_contact[:, feet].astype(np.float32)),
-        "present": track.over_clip(track.present),
+        "foot_contact": track.part_contact[:, feet].astype(np.float32),
+        "present": track.seen,
+        "start_time": track.time[0],
     }
     words = {"gender": "neutral", "surface_model_type": "smplx", "shape_source": "fitted" if fitted else "mean"}
     with path.open("wb") as file:
-        np.savez_compressed(  # somebody who is away takes next to no room
+        np.savez_compressed(
             file,
             allow_pickle=False,
             mocap_frame_rate=float(rate),
@@ -106,26 +110,24 @@ def _bvh_hierarchy(rest: Float[np.ndarray, "55 3"]) -> tuple[list[str], list[int
     return lines, order
 
 
-def write_bvh(result: Result, path: Path) -> None:
-    """Y up, in centimetres."""
-    lines, order = _bvh_hierarchy(CENTIMETRES * result.body.rest_joints(result.shape[0]))
+def write_bvh(result: Result, path: Path, how: Export) -> None:
+    """In centimetres. The rest pose stands upright under either axis."""
+    R_file_world = turn_for(how.up)
+    lines, order = _bvh_hierarchy(CENTIMETRES * result.body.rest_joints(result.shape[0]) @ R_file_world.T)
     rate = frame_rate(result)
     track = resampled(result, rate)
-    angles = track.pose
+    pelvis = CENTIMETRES * track.pelvis @ R_file_world.T
+    angles = track.pose @ R_file_world.T
     for joint in order:  # one at a time and in place, to spare memory
         angles[:, joint] = np.degrees(_continuous(Rotation.from_rotvec(angles[:, joint]).as_euler("ZXY")))
 
     def rows(some: slice) -> str:
-        return _table(np.c_[CENTIMETRES * track.pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
+        return _table(np.c_[pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
 
-    before, after = track.margins
-    lines += ["MOTION", f"Frames: {before + len(angles) + after}", f"Frame Time: {1 / rate:.8f}", ""]
+    lines += ["MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}", ""]
     with path.open("w", newline="\n") as file:
         file.write("\n".join(lines))
-        # The format has no start time, so people play together only if each file spans the clip.
-        file.writelines(repeat(rows(slice(1)), before))
         file.writelines(map(rows, chunks(len(angles))))
-        file.writelines(repeat(rows(slice(-1, None)), after))
 
 
 def _continuous(angles: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frames 3"]:
@@ -147,15 +149,15 @@ def _markers(body: Body, shape: Shape) -> tuple[list[str], list[int], Float[np.n
 
 
 def write_trc(result: Result, path: Path) -> None:
-    """Y up, in metres, from the person's first frame to their last. Frames in which they are away are NaN."""
+    """In metres."""
     rate = frame_rate(result)
     track = resampled(result, rate)
     body = result.body
     shape = result.shape[0]
     rest_pelvis = body.rest_joints(shape)[0]
     names, joints, markers = _markers(body, shape)
-    frames = np.arange(track.present.argmax(), len(track.present) - track.present[::-1].argmax())
-    skipped = track.margins[0]
+    frames = np.arange(len(track.time))
+    skipped = round(track.time[0] * rate)
     counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", skipped + frames[0] + 1, len(frames)
     header = [
         "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
@@ -168,9 +170,9 @@ def write_trc(result: Result, path: Path) -> None:
         file.write("\n".join([*header, ""]))
         for some in (frames[some] for some in chunks(len(frames))):
             bones = body.bones(track.pose[some], track.pelvis[some] - rest_pelvis, shape)[:, :, joints]
-            points = np.where(track.present[some, None, None], np.einsum("tcmk,mk->tmc", bones, markers), np.nan)
+            points = np.einsum("tcmk,mk->tmc", bones, markers)
             ticks = skipped + some
-            rows = _table(np.c_[ticks / rate, points.reshape(len(some), -1)], "\t").replace("nan", "NaN").splitlines()
+            rows = _table(np.c_[ticks / rate, points.reshape(len(some), -1)], "\t").splitlines()
             file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(ticks, rows))
 
 

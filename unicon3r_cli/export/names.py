@@ -12,10 +12,10 @@ from unicon3r_cli.export.cameras import PICTURES
 from unicon3r_cli.export.formats import Format
 
 ANY = "\0"
-"""In a pattern, the number of any person, shot or frame. No real name can hold it."""
-NUMBER = re.compile(r"(?:(?<=person)|(?<=shot))(?:0|[1-9][0-9]*)(?![0-9])|(?<=frame_)[0-9]{6}(?![0-9])")
-MOST_NUMBERS = 2
-"""In one pattern: a shot's and a frame's."""
+"""In a pattern, the number of any person, take, shot or frame. No real name can hold it."""
+NUMBER = re.compile(r"(?:(?<=person)|(?<=take)|(?<=shot))(?:0|[1-9][0-9]*)(?![0-9])|(?<=frame_)[0-9]{6}(?![0-9])")
+MOST_NUMBERS = 3
+"""In one pattern: a person's, a take's and a frame's."""
 RECORD = ".unicon3r"
 LONGEST_NAME = 235
 """In bytes. Disks allow 255, so this leaves room for all that we add."""
@@ -56,9 +56,11 @@ class Names:
     def variant(self, tag: str) -> Path:
         return self.path / tag if self._self_contained else self._base.with_stem(f"{self._base.stem}_{tag}")
 
-    def part(self, number: int | str | None) -> Path:
+    def part(self, number: int | str | None, take: int | str | None = None) -> Path:
         """Of one person or shot among several, or with None, of the only one."""
-        return self.path if number is None else self.variant(f"{self.kind.holds_one}{number}")
+        if number is None:
+            return self.path
+        return self.variant(f"{self.kind.holds_one}{number}" + ("" if take is None else f"_take{take}"))
 
     def people_folder(self, number: int | str | None) -> Path:
         part = self._base if number is None else self.part(number)
@@ -70,6 +72,10 @@ class Names:
         return self.home / f"{'result' if self._self_contained else self._base.name}.incomplete"
 
     @property
+    def take_table(self) -> Path:
+        return self.home / f"{'result' if self._self_contained else self._base.name}.takes.csv"
+
+    @property
     def records(self) -> list[Path]:
         """Where the list of what was written may be. A folder holds its own if it can, so that it may be moved."""
         inside = [self.path / RECORD] if self.kind.folder else []
@@ -79,8 +85,14 @@ class Names:
     def patterns(self) -> list[Path]:
         """Of the files that hold the result."""
         patterns = []
-        for number in (None, ANY) if self.kind.holds_one else (None,):
-            part = self.part(number)
+        parts: list[tuple[str | None, str | None]] = [(None, None)]
+        if self.kind.holds_one:
+            parts.append((ANY, None))
+        if self.kind.holds_one == "person":
+            parts.append((ANY, ANY))
+            patterns.append(self.take_table)
+        for number, take in parts:
+            part = self.part(number, take)
             if self.kind.folder:
                 patterns += [part / name for name in (*self.kind.folder, f"{PICTURES}/frame_{ANY}.jpg")]
             else:

@@ -3,27 +3,38 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from logging import getLogger
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from unicon3r_cli.core.errors import Unicon3rError, enough_memory
 from unicon3r_cli.core.files import Replacement, check_writable, replacing
-from unicon3r_cli.core.options import Export
+from unicon3r_cli.core.options import Export, Up
 from unicon3r_cli.export.cameras import PICTURES
 from unicon3r_cli.export.formats import FORMATS, Format, format_of
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.names import ANY, RECORD, Names
+from unicon3r_cli.export.placement import at_origin, turned
 from unicon3r_cli.export.record import Record, digest
+from unicon3r_cli.export.takes import TakeTable, takes
 from unicon3r_cli.result import Result
 
 log = getLogger(__name__)
 NOTE_START = b"The result ends at "
+
+
+class Part(NamedTuple):
+    number: int | None
+    """Of its person or shot, unless it is the only part."""
+    take: int | None
+    """If the person has several."""
+    result: Result
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,10 @@ class Output:
     @property
     def kind(self) -> Format:
         return FORMATS[self.format]
+
+    @property
+    def up(self) -> Up:
+        return (self.how.up if self.kind.obeys_up else None) or self.kind.up or "y"
 
     @cached_property
     def names(self) -> Names:
@@ -90,17 +105,24 @@ class Output:
             if not result.complete and not self.is_spare and self._holds_whole():
                 log.warning("%s is kept, since an incomplete result never replaces a complete one", self.path)
                 return self.spare.write(result, source, inputs)
-            numbers = []
+            written = []
+            table = TakeTable()
             with replacing() as change:
                 staged: dict[Path, Path] = {}
-                for number, part in self._parts(result):
-                    staged |= self._stage(part, number, source, change)
-                    numbers.append(number)
+                for part in self._parts(at_origin(result) if self.how.origin and self.kind.obeys_origin else result):
+                    staged |= self._stage(part, source, change)
+                    written.append(self.names.part(part.number, part.take))
+                    if self.kind.holds_one == "person":
+                        table.add(os.path.relpath(written[-1], self.names.home), part.result)
+                if table.is_needed:
+                    staged[self.names.take_table] = self._staged_text(table.text(), change)
                 removed = self._replace(staged, result, source, inputs, change)
             _remove_empty_folders(removed, self.names.home)
-        if not numbers:
+        if not written:
             log.warning("%s was not written: nobody was found", self.path)
-        return [self.names.part(number) for number in numbers]
+        if table.is_needed:
+            log.info("%s says when each take starts, and which gaps were filled", self.names.take_table)
+        return written
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -146,28 +168,35 @@ class Output:
                 "move it, or give another name"
             )
 
-    def _parts(self, result: Result) -> Iterable[tuple[int | None, Result]]:
+    def _parts(self, result: Result) -> Iterator[Part]:
         if self.kind.holds_one == "shot" and len(shots := result.shots()) > 1:
-            return ((int(shot.shot[0]), shot) for shot in shots)
-        if self.kind.holds_one == "person" and len(result.people) != 1:
-            return ((person, result.only([person])) for person in result.people)
-        return [(None, result)]
+            yield from (Part(int(shot.shot[0]), None, shot) for shot in shots)
+        elif self.kind.holds_one == "person":
+            people = result.people
+            for person in people:
+                own = takes(result, person)
+                if len(own) > 1:
+                    yield from (Part(person, number, take) for number, take in enumerate(own))
+                else:
+                    yield Part(person if len(people) > 1 else None, None, own[0])
+        else:
+            yield Part(None, None, result)
 
-    def _stage(self, part: Result, number: int | None, source: Path | None, change: Replacement) -> dict[Path, Path]:
+    def _stage(self, part: Part, source: Path | None, change: Replacement) -> dict[Path, Path]:
         """Write one part to scratch. Returns each file's scratch path by its final one."""
-        target = self.names.part(number)
+        target = self.names.part(part.number, part.take)
         scratch = change.scratch(target.resolve())
         if self.kind.folder:
             scratch.mkdir()
         else:
             scratch = scratch.with_suffix(target.suffix)
-        self.kind.write(part, scratch, source, self.how.surface)
+        self.kind.write(part.result, scratch, source, replace(self.how, up=self.up))
         staged = _files_under(scratch, target) if self.kind.folder else {target: scratch}
         if self.kind.write_people:
-            folder = self.names.people_folder(number)
+            folder = self.names.people_folder(part.number)
             scratch = change.scratch(folder)
             scratch.mkdir()
-            self.kind.write_people(part, scratch)
+            self.kind.write_people(turned(part.result, self.up), scratch)
             staged |= _files_under(scratch, folder)
         return staged
 

@@ -14,6 +14,8 @@ from jaxtyping import Float, Integer, UInt8
 from scipy.spatial import KDTree
 
 from unicon3r_cli.core.geometry import unit
+from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.placement import turn_for
 from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 CELLS = 40_000
@@ -215,8 +217,8 @@ def tidy_surface(result: Result) -> Mesh:
     return Mesh(vertices[used], faces.reshape(-1, 3), colors[used])
 
 
-def write_obj(result: Result, path: Path) -> None:
+def write_obj(result: Result, path: Path, how: Export) -> None:
     vertices, faces, colors = tidy_surface(result)
     with path.open("w", newline="\n") as file:
-        np.savetxt(file, np.c_[vertices, colors / 255], "v" + " %.6f" * 6)
+        np.savetxt(file, np.c_[vertices @ turn_for(how.up).T, colors / 255], "v" + " %.6f" * 6)
         np.savetxt(file, faces + 1, "f %d %d %d")
