@@ -33,14 +33,21 @@ class Player:
             key = max(np.searchsorted(self.read(sampler["input"])[:, 0], time + 1e-4) - 1, 0)
             nodes[channel["target"]["node"]][channel["target"]["path"]] = self.read(sampler["output"])[key].copy()
         world = np.tile(np.eye(4), (len(nodes), 1, 1))
-        for index, node in enumerate(nodes):
+        waiting = list(self.json["scenes"][0]["nodes"])
+        for index in waiting:
+            node = nodes[index]
             turn = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix()
             world[index] @= rigid(turn * node.get("scale", 1), node.get("translation", 0))
             world[node.get("children", [])] = world[index]
+            waiting += node.get("children", [])
         return world
 
     def vertices(self, person, time):
-        node = self.json["nodes"][self.nodes[f"person_{person}_body"]]
+        """The body's own, without the repeats along its texture's seams."""
+        return self.skinned(self.nodes[f"person_{person}_body"], time)[:3000]
+
+    def skinned(self, index, time):
+        node = self.json["nodes"][index]
         skin, attributes = (
             self.json["skins"][node["skin"]],
             self.json["meshes"][node["mesh"]]["primitives"][0]["attributes"],
@@ -50,8 +57,8 @@ class Player:
         return np.einsum("vk,vkij,vj->vi", weights, bones[joints], np.c_[points, np.ones(len(points))])[:, :3]
 
 
-def read_bvh(path):
-    """Each joint's positions in metres, by its name."""
+def read_bvh(path, rotations=False):
+    """Each joint's positions in metres, or else its rotations, by its name."""
     hierarchy, motion = path.read_text().split("MOTION\n")
     values, column = np.loadtxt(motion.splitlines()[2:], ndmin=2), 3
     assert abs(np.diff(values[:, 3:], axis=0)).max(initial=0) <= 180
@@ -64,7 +71,7 @@ def read_bvh(path):
         elif word == "CHANNELS":
             turn = Rotation.from_euler("".join(x[0] for x in rest[-3:]), values[:, column : column + 3], degrees=True)
             stack[-1], column = (stack[-1][0] * turn, stack[-1][1]), column + 3
-            joints[name] = stack[-1][1] / 100
+            joints[name] = stack[-1][0] if rotations else stack[-1][1] / 100
         elif word == "}":
             stack.pop()
     assert column == values.shape[1]

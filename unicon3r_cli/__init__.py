@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.options import Export, NamedFormat, Options, Setup, Up
+from unicon3r_cli.core.options import BoneNaming, Export, NamedFormat, Options, Setup, Up
 
 if TYPE_CHECKING:
     from unicon3r_cli.pipeline import Pipeline, Progress
@@ -97,6 +97,9 @@ def save(
     surface: bool = False,
     up: Up | None = None,
     origin: bool = False,
+    names: BoneNaming = "smplx",
+    character: str | PathLike[str] | None = None,
+    keep_pops: bool = False,
 ) -> list[Path]:
     """Write a result in the format that the suffix or `format` names, and return the paths written.
 
@@ -106,8 +109,9 @@ def save(
     from unicon3r_cli.export.inputs import Inputs
 
     source = None if source is None else Path(source)
-    inputs = Inputs([source])
-    (output,) = export.outputs([Path(path)], source, Export(format, surface, up, origin), inputs)
+    how = Export(format, surface, up, origin, names, character, keep_pops)
+    inputs = Inputs([source, Path(character) if character else None])
+    (output,) = export.outputs([Path(path)], source, how, inputs)
     output.check_place()
     return output.write(result, source, inputs)
 

@@ -1,5 +1,6 @@
 """Open a GLB in Khronos's validator, three.js and Blender: `check.py scene.glb scene.npz OUT_FOLDER`.
 
+The GLB is one written with `--keep-pops`.
 Compares their skinned vertices, and Blender's joints for a BVH, with the result file. Leaves renders in the folder.
 Needs `chromium`, `blender` and `node` on the PATH, and `npm install` run in this folder.
 """
@@ -23,7 +24,7 @@ def main(glb: Path, npz: Path, out: Path) -> None:
     frames = np.linspace(0, len(result.time) - 1, 6).astype(int).tolist()
     side = side_view(result, 960, 540)
     first = takes(result, result.people[0])[0]
-    (bvh,), rows = unicon3r_cli.save(first, out.resolve() / "person.bvh"), slice(None, None, 40)
+    (bvh,), rows = unicon3r_cli.save(first, out.resolve() / "person.bvh", keep_pops=True), slice(None, None, 40)
     job = {
         "bvh": str(bvh),
         "bvh_frames": (first.frame[rows] - first.frame[0]).tolist(),

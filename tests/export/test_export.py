@@ -16,8 +16,8 @@ from unicon3r_cli.media.frames import Source
 
 
 @pytest.fixture(scope="module")
-def player(demo_run):
-    return Player(demo_run[0] / "demo.glb")
+def player(demo, tmp_path_factory):
+    return Player(*unicon3r_cli.save(demo, tmp_path_factory.mktemp("glb") / "demo.glb", keep_pops=True))
 
 
 def test_glb_bodies_match_the_result_within_a_millimetre(player, demo):
@@ -30,7 +30,7 @@ def test_glb_holds_any_pose_shape_and_start_time(demo, tmp_path, seed):
     rng = np.random.default_rng(seed)
     shapes = rng.normal(size=(max(demo.people) + 1, 10))[demo.person]
     result = replace(demo, pose=rng.normal(size=demo.pose.shape), shape=shapes, time=demo.time + 1000 * seed)
-    unicon3r_cli.save(result, tmp_path / "random.glb")
+    unicon3r_cli.save(result, tmp_path / "random.glb", keep_pops=True)
     row = rng.integers(len(demo.person))
     vertices = Player(tmp_path / "random.glb").vertices(demo.person[row], demo.time[demo.frame[row]])
     assert abs(vertices - result.mesh(row)).max() < 1e-3

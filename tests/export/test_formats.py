@@ -63,7 +63,8 @@ def test_the_command_writes_a_file_for_each_person_and_loads_no_model(call_comma
 def test_amass_is_posed_by_smplx_to_the_result_s_joints(walker, bodies, tmp_path):
     unicon3r_cli.save(walker, tmp_path / "result.npz")
     path = bodies.path("smplx", "neutral")
-    unicon3r_cli.save(unicon3r_cli.load(tmp_path / "result.npz", body=path), tmp_path / "amass.npz", format="amass")
+    dressed = unicon3r_cli.load(tmp_path / "result.npz", body=path)
+    unicon3r_cli.save(dressed, tmp_path / "amass.npz", format="amass", keep_pops=True)
     motion, model = np.load(tmp_path / "amass.npz"), np.load(path)
     poses, directions = motion["poses"][walker.frame - walker.frame[0]], model["shapedirs"][..., :16]
     arrays = np.tile(motion["betas"], (len(poses), 1)), poses, model["v_template"], directions
@@ -87,7 +88,7 @@ def test_amass_at_another_rate_and_without_a_body_keeps_its_length_and_its_floor
 
 
 def test_bvh_s_own_kinematics_give_the_result_s_joints(walker, tmp_path):
-    joints = read_bvh(*unicon3r_cli.save(walker, tmp_path / "a.bvh"))
+    joints = read_bvh(*unicon3r_cli.save(walker, tmp_path / "a.bvh", keep_pops=True))
     positions = np.stack([joints[name] for name in JOINT_NAMES], 1)
     assert abs(positions[walker.frame - walker.frame[0]] - walker.joints).max() < 1e-3
 

@@ -109,7 +109,7 @@ def test_a_scene_takes_the_axis_and_the_scale_of_the_motion_beside_it(monkeypatc
     y_up, z_up = (trimesh.load(name, process=False).vertices for name in ("y.obj", "z.obj"))
     assert z_up == pytest.approx(y_up @ R_ZUP_WORLD.T, abs=1e-5)
     pelvis = (np.load("z.npz")["trans"] + MEAN_PELVIS) @ R_ZUP_WORLD
-    assert pelvis[:, [0, 2]] == pytest.approx(result.joints[:, 0, [0, 2]], abs=1e-3)
+    assert pelvis[:, [0, 2]] == pytest.approx(result.joints[:, 0, [0, 2]], abs=0.01)
     assert "--up gives them one" in command("export r.npz -o m.obj -o m.bvh -o m.npz --format amass").said
 
 

@@ -93,7 +93,7 @@ def plan(
 ) -> list[Job]:
     """`out` has `{stem}` for an input's name, or gives the paths from it. Refuses a batch that makes no sense."""
     different = {os.path.normcase(os.path.realpath(source)): source for source in sources}.values()
-    given = [path for path in (*map(_file, different), body) if path]
+    given = [Path(path) for path in (*map(_file, different), body, how.character) if path]
     inputs = Inputs(given)
     jobs = []
     for source in different:

@@ -19,6 +19,9 @@ def export(
     surface: options.Surface = False,
     up: options.UpAxis = None,
     origin: options.Origin = False,
+    names: options.Names = "smplx",
+    character: options.Character = None,
+    keep_pops: options.KeepPops = False,
     source: Annotated[
         Path | None, typer.Option(metavar="INPUT", help="The video, for previews and for a camera folder's pictures.")
     ] = None,
@@ -29,8 +32,8 @@ def export(
     from unicon3r_cli.export.claims import refuse_overlaps
     from unicon3r_cli.export.inputs import Inputs
 
-    how = Export(format, surface, up, origin)
-    inputs = Inputs([stored, source, body])
+    how = Export(format, surface, up, origin, names, character, keep_pops)
+    inputs = Inputs([stored, source, body, character])
     outputs = writers.outputs(writers.named(out, stored.stem), source, how, inputs)
     refuse_overlaps([(stored, output) for output in outputs])
     for output in outputs:

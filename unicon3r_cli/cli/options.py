@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from unicon3r_cli.core.errors import Unicon3rError
-from unicon3r_cli.core.options import ModelName, NamedFormat, Precision, Up
+from unicon3r_cli.core.options import BoneNaming, ModelName, NamedFormat, Precision, Up
 
 
 def folder(help: str) -> Any:
@@ -25,6 +25,12 @@ UpAxis = Annotated[
     Up | None, typer.Option(help="The axis that points up. Without it, the scene follows the motion written with it.")
 ]
 Origin = Annotated[bool, typer.Option("--origin", help="Start the main person over the origin, facing +X.")]
+Names = Annotated[BoneNaming, typer.Option(help="Whose names the bones have: mixamo for GLB and BVH, lafan1 for BVH.")]
+Character = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", readable=False, help="Your rigged humanoid, as GLB or VRM, to act in a GLB."),
+]
+KeepPops = Annotated[bool, typer.Option("--keep-pops", help="In GLB, BVH and AMASS, leave the pelvis's jolts in.")]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")

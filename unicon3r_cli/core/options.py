@@ -13,6 +13,7 @@ from unicon3r_cli.core.focal import Focal, parse_focal
 ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
 NamedFormat = Literal["amass", "colmap", "nerfstudio"]
 Up = Literal["y", "z"]
+BoneNaming = Literal["smplx", "mixamo", "lafan1"]
 Precision = Literal["fp32", "bf16"]
 SHORTEST_METRES = 0.5
 TALLEST_METRES = 2.6
@@ -41,10 +42,14 @@ class Export:
     up: Up | None = None
     """A writer is always told one: the user's, or else what suits the formats that are written together."""
     origin: bool = False
+    names: BoneNaming = "smplx"
+    character: str | PathLike[str] | None = None
+    keep_pops: bool = False
 
     def __post_init__(self) -> None:
         _check_choice(self.format, NamedFormat)
         _check_choice(self.up, Up)
+        _check_choice(self.names, BoneNaming)
 
 
 def _check_choice(value: str | None, choices: Any) -> None:

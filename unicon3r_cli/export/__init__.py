@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
 from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.animation.rig import read_rig
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
 from unicon3r_cli.result import Result
@@ -53,7 +54,22 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
             and Path(os.path.realpath(source)).is_relative_to(os.path.realpath(output.path))
         ):
             raise UsageError(f"cannot write {output.path}: the input is in it")
+    _check_animation(how, formats)
     return _sharing_up(wanted)
+
+
+def _check_animation(how: Export, formats: list[str]) -> None:
+    if how.character:
+        if ".glb" not in formats:
+            raise UsageError("--character needs an --out that is a .glb")
+        read_rig(Path(how.character))
+    if how.names != "smplx" and ".bvh" not in formats:
+        if how.names == "lafan1" or ".glb" not in formats:
+            raise UsageError(
+                f"--names {how.names} needs an --out that is a .bvh" + " or a .glb" * (how.names == "mixamo")
+            )
+        if how.character:
+            raise UsageError("a character keeps its own bones' names, so --names has nothing to name")
 
 
 def _sharing_up(wanted: list[Output]) -> list[Output]:

@@ -7,11 +7,13 @@ from typing import Literal
 
 from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.options import Export, Up
+from unicon3r_cli.export.animation.pops import without_pops
+from unicon3r_cli.export.bvh import write_bvh
 from unicon3r_cli.export.cameras import COLMAP_FILES, NERFSTUDIO_FILES, write_colmap, write_nerfstudio, write_tum
 from unicon3r_cli.export.contact_map import write_contact_map
 from unicon3r_cli.export.events import write_events
 from unicon3r_cli.export.glb import write_glb
-from unicon3r_cli.export.motion import write_amass, write_bvh, write_trc
+from unicon3r_cli.export.motion import write_amass, write_trc
 from unicon3r_cli.export.placement import turn_for, turned
 from unicon3r_cli.export.ply import write_people, write_points
 from unicon3r_cli.export.preview import write_preview
@@ -55,6 +57,10 @@ def _turned(write: Writer) -> Writer:
     return lambda result, path, source, how: write(turned(result, how.up), path, source, how)
 
 
+def _animated(write: Callable[[Result, Path, Export], None]) -> Writer:
+    return lambda take, path, _, how: write(take if how.keep_pops else without_pops(take), path, how)
+
+
 def _as_it_is(write: Writer, needs_source: bool = False) -> Format:
     return Format(write, needs_source=needs_source, up="y", obeys_up=False, obeys_origin=False)
 
@@ -69,13 +75,13 @@ FORMATS = {
     ".npz": _as_it_is(_plain(write_npz)),
     ".ply": Format(_with_options(_write_ply), "shot", write_people=write_people),
     ".obj": Format(_with_options(write_obj), "shot"),
-    ".bvh": Format(_with_options(write_bvh), "person", up="y"),
+    ".bvh": Format(_animated(write_bvh), "person", up="y"),
     ".trc": Format(_turned(_plain(write_trc)), "person", up="y"),
     ".tum": Format(_turned(_plain(write_tum)), "shot"),
     ".csv": Format(_turned(_plain(write_events))),
     ".mp4": _as_it_is(_with_source(write_preview), needs_source=True),
     **dict.fromkeys((".png", ".jpg", ".jpeg"), _as_it_is(_with_source(write_contact_map), needs_source=True)),
-    "amass": Format(_with_options(write_amass), "person", up="z"),
+    "amass": Format(_animated(write_amass), "person", up="z"),
     "colmap": Format(_turned(_with_source(write_colmap)), "shot", COLMAP_FILES),
     "nerfstudio": Format(_turned(_with_source(write_nerfstudio)), "shot", NERFSTUDIO_FILES, up="z"),
 }

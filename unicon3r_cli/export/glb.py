@@ -7,14 +7,22 @@ from jaxtyping import Float, Integer, UInt8
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from unicon3r_cli.body.model import BODY_NAME, Body, Shape
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS
 from unicon3r_cli.core.geometry import rigid, unit
 from unicon3r_cli.core.options import Export
 from unicon3r_cli.export import colors
-from unicon3r_cli.export.gltf import LINE_STRIP, Gltf, linear
+from unicon3r_cli.export.animation.bone_names import mixamo_name
+from unicon3r_cli.export.animation.character import add_character, size_for
+from unicon3r_cli.export.animation.legs import Rest
+from unicon3r_cli.export.animation.pops import without_pops
+from unicon3r_cli.export.animation.retarget import standing
+from unicon3r_cli.export.animation.rig import Rig, read_rig
+from unicon3r_cli.export.animation.texture import default_layout
+from unicon3r_cli.export.gltf import LINE_STRIP, TRIANGLES, Gltf, linear
 from unicon3r_cli.export.surface import scene_surface
 from unicon3r_cli.export.takes import Rows, filled_spans, span, takes
-from unicon3r_cli.export.tracks import at_frames
+from unicon3r_cli.export.tracks import Resampled, at_frames
 from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 MARKER_RADIUS = 0.075
@@ -35,12 +43,13 @@ Times = Float[np.ndarray, " frames"]
 
 
 def write_glb(result: Result, path: Path, how: Export) -> None:
-    gltf = Gltf()
+    rig = read_rig(Path(how.character)) if how.character and result.people else None
+    gltf = Gltf(rig.document.json, rig.document.binary) if rig else Gltf()
     times = result.time - result.time[0]
     marker = None
     for person in result.people:
         rows = np.flatnonzero(result.person == person)
-        _add_person(gltf, result, person, times)
+        _add_person(gltf, result, person, times, how, rig)
         if (result.part_contact[rows] > CONTACT_THRESHOLD).any():
             marker = _marker(gltf) if marker is None else marker
             _add_contacts(gltf, result, rows, times, marker)
@@ -65,48 +74,59 @@ def _show_only_in(gltf: Gltf, node: int, frames: Integer[np.ndarray, " shown"], 
     gltf.animate(node, "scale", gltf.accessor(switches), np.outer(shown, np.ones(3)), "STEP")
 
 
-def _add_skeleton(gltf: Gltf, own: list[Result], name: str, times: Times) -> list[int]:
-    """For a person's takes. Returns the joints' nodes."""
-    joints = own[0].body.rest_joints(own[0].shape[0])
-    tracks = list(map(at_frames, own))
+def _add_person(gltf: Gltf, result: Result, person: int, times: Times, how: Export, rig: Rig | None) -> None:
+    name = f"person_{person}"
+    own = takes(result, person)
+    tracks = [at_frames(take if how.keep_pops else without_pops(take)) for take in own]
     frames = np.concatenate([np.arange(take.frame[0], int(take.frame[-1]) + 1) for take in own])
     keys = gltf.accessor(times[frames])
     extras = {"takes": list(map(span, own)), "filled": [gap for take in own for gap in filled_spans(take)]}
+    shape = own[0].shape[0]
+    if rig:
+        joints = standing(result.body, shape)
+        root = gltf.node(name, extras=extras, scale=[size_for(rig, joints)] * 3)
+        hidden_by = gltf.node(f"{name}_shown", root)
+        add_character(gltf, rig, hidden_by, person == result.people[0], joints, tracks, keys)
+    else:
+        names = [mixamo_name(joint) if how.names == "mixamo" else f"{name}_{joint}" for joint in JOINT_NAMES]
+        nodes = _add_skeleton(gltf, gltf.node(name, extras=extras), names, result.body.rest_joints(shape), tracks, keys)
+        _add_skin(gltf, result.body, shape, person, nodes)
+        hidden_by = nodes[0]
+    if len(frames) < len(times):
+        _show_only_in(gltf, hidden_by, frames, times)
 
+
+def _add_skeleton(gltf: Gltf, root: int, names: list[str], rest: Rest, tracks: list[Resampled], keys: int) -> list[int]:
+    """Returns the joints' nodes."""
     nodes: list[int] = []
-    root = gltf.node(name, extras=extras)
-    for index, (joint, parent) in enumerate(zip(JOINT_NAMES, PARENTS)):
-        offset = joints[index] - (joints[parent] if index else 0)
-        nodes.append(gltf.node(f"{name}_{joint}", nodes[parent] if index else root, translation=offset.tolist()))
+    for index, (name, parent) in enumerate(zip(names, PARENTS)):
+        offset = rest[index] - (rest[parent] if index else 0)
+        nodes.append(gltf.node(name, nodes[parent] if index else root, translation=offset.tolist()))
         if (rotations := np.concatenate([track.pose[:, index] for track in tracks])).any():
             gltf.animate(nodes[-1], "rotation", keys, Rotation.from_rotvec(rotations).as_quat())
     gltf.animate(nodes[0], "translation", keys, np.concatenate([track.pelvis for track in tracks]))
-    if len(frames) < len(times):
-        _show_only_in(gltf, nodes[0], frames, times)
     return nodes
 
 
-def _add_person(gltf: Gltf, result: Result, person: int, times: Times) -> None:
+def _add_skin(gltf: Gltf, body: Body, shape: Shape, person: int, nodes: list[int]) -> None:
     name = f"person_{person}"
-    own = takes(result, person)
-    nodes = _add_skeleton(gltf, own, name, times)
-
-    body = result.body
-    shape = own[0].shape[0]
     vertices = body.rest_vertices(shape)
     a, b, c = vertices[body.faces.T]
     normals = np.zeros_like(vertices)
     np.add.at(normals, body.faces, np.cross(b - a, c - a)[:, None])
     weights = body.skin_weights[:, :JOINTS_PER_VERTEX]
-    mesh = gltf.mesh(
-        name,
-        gltf.material(name, colors.person_color(person), lit=True),
-        body.faces,
-        POSITION=vertices,
-        NORMAL=unit(normals),
-        JOINTS_0=body.skin_joints[:, :JOINTS_PER_VERTEX] * (weights > 0),
-        WEIGHTS_0=weights / weights.sum(1, keepdims=True),
-    )
+    attributes = {
+        "POSITION": vertices,
+        "NORMAL": unit(normals),
+        "JOINTS_0": body.skin_joints[:, :JOINTS_PER_VERTEX] * (weights > 0),
+        "WEIGHTS_0": weights / weights.sum(1, keepdims=True),
+    }
+    faces = body.faces
+    if body.name == BODY_NAME:
+        source, faces, uv = default_layout()
+        attributes = {key: values[source] for key, values in attributes.items()} | {"TEXCOORD_0": uv}
+    material = gltf.material(name, colors.person_color(person), lit=True)
+    mesh = gltf.mesh(name, material, faces, TRIANGLES, **attributes)
     unbind = gltf.accessor(rigid(np.tile(np.eye(3), (55, 1, 1)), -body.rest_joints(shape)).mT)
     skin = gltf.add("skins", name=name, joints=nodes, skeleton=nodes[0], inverseBindMatrices=unbind)
     gltf.node(f"{name}_body", mesh=mesh, skin=skin)

@@ -3,6 +3,7 @@
 import json
 import struct
 from collections import defaultdict
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,13 @@ INDICES = 34963
 LINE_STRIP = 3
 TRIANGLES = 4
 COMPONENT_TYPES = {"uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
-TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 UNLIT = "KHR_materials_unlit"
 POINTER = "KHR_animation_pointer"
 ROUGHNESS = 0.7
+ADDED_TO = ("accessors", "bufferViews", "cameras", "materials", "meshes", "nodes", "skins")
+REPLACED = ("animations", "scene", "scenes")
+"""Of the lists in a file that we go on from."""
 HEADER_BYTES = 28
 """The file's header, and those of its two chunks."""
 
@@ -31,10 +35,14 @@ def linear(srgb: Num[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
 
 
 class Gltf:
-    def __init__(self) -> None:
-        self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self.extensions: set[str] = set()
-        self.binary = bytearray()
+    def __init__(self, base: dict[str, Any] | None = None, binary: bytes = b"") -> None:
+        """It may go on from another file's JSON and buffer, whose indices stay valid. Its animations are dropped."""
+        self.base = {key: value for key, value in deepcopy(base or {}).items() if key not in REPLACED}
+        self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list, {k: self.base.pop(k, []) for k in ADDED_TO})
+        self.extensions: set[str] = set(self.base.pop("extensionsUsed", ()))
+        self.binary = bytearray(binary)
+        self.animation: dict[str, list[dict[str, Any]]] = {"samplers": [], "channels": []}
+        self.roots: list[int] = []
 
     def add(self, kind: str, **fields: Any) -> int:
         self.lists[kind].append(fields)
@@ -42,7 +50,9 @@ class Gltf:
 
     def node(self, name: str, parent: int | None = None, **fields: Any) -> int:
         index = self.add("nodes", name=name, **fields)
-        if parent is not None:
+        if parent is None:
+            self.roots.append(index)
+        else:
             self.lists["nodes"][parent].setdefault("children", []).append(index)
         return index
 
@@ -106,22 +116,23 @@ class Gltf:
     def _channel(
         self, target: dict[str, Any], times: int, values: Float[np.ndarray, "keys ..."], interpolation: str
     ) -> None:
-        sampler = self.add("samplers", input=times, output=self.accessor(values), interpolation=interpolation)
-        self.add("channels", sampler=sampler, target=target)
+        self.animation["channels"].append({"sampler": len(self.animation["samplers"]), "target": target})
+        sampler = {"input": times, "output": self.accessor(values), "interpolation": interpolation}
+        self.animation["samplers"].append(sampler)
 
     def write(self, path: Path) -> None:
-        lists = dict(self.lists)
-        children = {child for node in lists["nodes"] for child in node.get("children", ())}
+        credit = {key: value for key, value in self.base.get("asset", {}).items() if key in ("copyright", "extras")}
         document = {
-            "asset": {"version": "2.0", "generator": "unicon3r"},
+            "asset": {"version": "2.0", "generator": "unicon3r"} | credit,
             "scene": 0,
-            "scenes": [{"nodes": [n for n in range(len(lists["nodes"])) if n not in children]}],
-            "animations": [{"name": "motion", "samplers": lists.pop("samplers"), "channels": lists.pop("channels")}],
-            "buffers": [{"byteLength": len(self.binary)}],
+            "scenes": [{"nodes": self.roots}],
+            "animations": [{"name": "motion"} | self.animation],
+            "buffers": [{"byteLength": len(self.binary)}, *self.base.get("buffers", [])[1:]],
         }
+        document |= {key: value for key, value in (self.base | self.lists).items() if value and key not in document}
         if self.extensions:
             document["extensionsUsed"] = sorted(self.extensions)
-        text = json.dumps(document | lists, separators=(",", ":"), allow_nan=False).encode()
+        text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
         self.binary += bytes(-len(self.binary) % 4)
         with path.open("wb") as file:

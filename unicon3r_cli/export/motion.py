@@ -1,4 +1,4 @@
-"""One person's motion: AMASS-style NPZ, BVH and TRC."""
+"""One person's motion: AMASS-style NPZ and TRC."""
 
 import io
 from itertools import product
@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.model import STATURE, Body, Shape
-from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
-from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
+from unicon3r_cli.body.skeleton import JOINT_NAMES, SIDES
+from unicon3r_cli.core.geometry import to_axis_angle, to_matrix
 from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.animation.retarget import retargeted, standing
 from unicon3r_cli.export.placement import turn_for
 from unicon3r_cli.export.tracks import frame_rate, resampled
 from unicon3r_cli.result import Result, chunks
@@ -32,10 +32,6 @@ AMASS_POSE_PARTS = {
     "pose_eye": slice(69, 75),
     "pose_hand": slice(75, 165),
 }
-CENTIMETRES = 100
-"""In a metre."""
-END_SITE_LENGTH = 2
-"""Centimetres that a BVH chain runs on past its last joint."""
 MIDDLE_MARKERS = {"Hip": ("pelvis", (0, 0, 0)), "Neck": ("neck", (0, 0, 0)), "Nose": ("head", (0, 0.01, 0.115))}
 SIDE_MARKERS = {
     **{name: (name.lower(), (0, 0, 0)) for name in ("Shoulder", "Elbow", "Wrist", "Hip", "Knee", "Ankle")},
@@ -52,25 +48,23 @@ def write_amass(result: Result, path: Path, how: Export) -> None:
     track = resampled(result, rate)
     shape = result.shape[0]
     betas = np.zeros(AMASS_BETAS)
-    pelvis = track.pelvis
     rest = result.body.rest_joints(shape)[0]
     fitted = result.body.name == "smplx"
     if fitted:
         betas[:10] = shape[:10]
     else:
         log.info("Person %d gets SMPL-X's mean shape; give --body to fit the betas", result.person[0])
-        # Longer legs hold the pelvis higher above the feet. Its path stays in the scene's scale.
-        soles = result.body.lowest(track.pose, pelvis - rest, shape)
-        size = MEAN_PELVIS_HEIGHT / (rest[1] - result.body.rest_vertices(shape)[:, 1].min())
-        pelvis[:, 1] = soles + size * (pelvis[:, 1] - soles)
+        # SMPL-X's own joints are licensed, so the same skeleton at its size stands in for them.
+        own = standing(result.body, shape)
+        track = retargeted(track, own, own * MEAN_PELVIS_HEIGHT / own[0, 1])
         rest = MEAN_PELVIS
     R_file_world = turn_for(how.up)
-    poses = track.pose.reshape(len(pelvis), -1).astype(np.float32)
+    poses = track.pose.reshape(len(track.time), -1).astype(np.float32)
     poses[:, :3] = to_axis_angle(R_file_world @ to_matrix(track.pose[:, 0]))
     feet = [result.part_names.tolist().index(f"{side}_foot") for side in SIDES]
     arrays = {name: poses[:, span] for name, span in AMASS_POSE_PARTS.items()} | {
         "poses": poses,
-        "trans": (pelvis @ R_file_world.T - rest).astype(np.float32),
+        "trans": (track.pelvis @ R_file_world.T - rest).astype(np.float32),
         "betas": betas,
         "foot_contact": track.part_contact[:, feet].astype(np.float32),
         "present": track.seen,
@@ -84,57 +78,6 @@ def write_amass(result: Result, path: Path, how: Export) -> None:
             mocap_frame_rate=float(rate),
             **arrays | {k: np.array(v) for k, v in words.items()},
         )
-
-
-def _bvh_hierarchy(rest: Float[np.ndarray, "55 3"]) -> tuple[list[str], list[int]]:
-    """Its lines, and the order that it lists the joints in."""
-    lines = ["HIERARCHY"]
-    order = []
-
-    def describe(joint: int, indent: str) -> None:
-        offset = (rest[joint] - rest[PARENTS[joint]]) * (joint > 0)
-        children = np.flatnonzero(joint == PARENTS)
-        channels = "3" if joint else "6 Xposition Yposition Zposition"
-        lines.extend(indent + line for line in (f"{'JOINT' if joint else 'ROOT'} {JOINT_NAMES[joint]}", "{"))
-        lines.append(f"{indent}\tOFFSET {_table(offset[None], ' ').strip()}")
-        lines.append(f"{indent}\tCHANNELS {channels} Zrotation Xrotation Yrotation")
-        order.append(joint)
-        for child in children:
-            describe(int(child), indent + "\t")
-        if not len(children):
-            tip = _table(END_SITE_LENGTH * unit(offset)[None], " ").strip()
-            lines.extend(f"{indent}\t{line}" for line in ("End Site", "{", f"\tOFFSET {tip}", "}"))
-        lines.append(indent + "}")
-
-    describe(0, "")
-    return lines, order
-
-
-def write_bvh(result: Result, path: Path, how: Export) -> None:
-    """In centimetres. The rest pose stands upright under either axis."""
-    R_file_world = turn_for(how.up)
-    lines, order = _bvh_hierarchy(CENTIMETRES * result.body.rest_joints(result.shape[0]) @ R_file_world.T)
-    rate = frame_rate(result)
-    track = resampled(result, rate)
-    pelvis = CENTIMETRES * track.pelvis @ R_file_world.T
-    angles = track.pose @ R_file_world.T
-    for joint in order:  # one at a time and in place, to spare memory
-        angles[:, joint] = np.degrees(_continuous(Rotation.from_rotvec(angles[:, joint]).as_euler("ZXY")))
-
-    def rows(some: slice) -> str:
-        return _table(np.c_[pelvis[some], angles[some, order].reshape(-1, 3 * len(order))], " ")
-
-    lines += ["MOTION", f"Frames: {len(angles)}", f"Frame Time: {1 / rate:.8f}", ""]
-    with path.open("w", newline="\n") as file:
-        file.write("\n".join(lines))
-        file.writelines(map(rows, chunks(len(angles))))
-
-
-def _continuous(angles: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frames 3"]:
-    """Of the two sets of Euler angles for each rotation, the one nearer the last frame's, since readers interpolate."""
-    twins = angles * [1, -1, 1] + np.pi
-    kept, changed = (np.cos(x[1:] - angles[:-1]).sum(-1, keepdims=True) for x in (angles, twins))
-    return np.unwrap(np.r_[angles[:1], np.where(np.cumsum(changed > kept, 0) % 2, twins[1:], angles[1:])], axis=0)
 
 
 def _markers(body: Body, shape: Shape) -> tuple[list[str], list[int], Float[np.ndarray, "markers 4"]]:
