@@ -109,7 +109,7 @@ def assert_acts(result, character):
 @pytest.mark.parametrize(
     ("names", "build"),
     [
-        ({joint: f"mixamorig7:{name}" for joint, name in MIXAMO.items()}, {"unit_metres": 0.01}),
+        ({joint: f"mixamorig7:{name}_0{JOINT[joint]}" for joint, name in MIXAMO.items()}, {"unit_metres": 0.01}),
         (UNREAL, {"legs": 0.6, "sole": 0.05}),
         (VROID, {"facing": np.pi, "legs": 1.3}),
         (VRM_1, {"facing": 1.0}),
@@ -136,6 +136,17 @@ def test_a_character_that_was_saved_in_mid_motion_acts_the_same(lunge):
             )
 
     assert_acts(lunge, edit(write_character(MIXAMO), bend))
+
+
+def test_a_character_s_fingers_are_keyed_only_if_the_person_s_move(lunge):
+    knuckle, tip = JOINT["left_index1"], JOINT["left_index3"]
+    pose = lunge.pose.copy()
+    pose[:, knuckle, 2] = -1
+    pointing = moving(lunge, pose, lunge.translation)
+    still, player = (Player(*save(x, "out.glb", character=write_character(UNREAL))) for x in (lunge, pointing))
+    assert 1 + knuckle not in [channel["target"]["node"] for channel in still.json["animations"][0]["channels"]]
+    theirs, ours = (x[tip] - x[knuckle] for x in (player.matrices(0)[1:, :3, 3], pointing.joints[0]))
+    assert theirs == pytest.approx(ours, abs=1e-3)
 
 
 def test_each_person_gets_the_character_with_its_textures_and_credit():
@@ -166,6 +177,7 @@ def hang_the_left_leg_from_the_root(content):
         (MIXAMO, lambda content: content.pop("skins"), "has no skeleton"),
         (MIXAMO, lambda content: content["nodes"][0].update(scale=[1, 2, 1]), "'Armature' is mirrored or stretched"),
         (MIXAMO, lambda content: content.update(images=[{"uri": "../skin.png"}]), "refers to other files"),
+        (MIXAMO, lambda content: content.update(extensionsUsed=[1]), "is damaged"),
         (MIXAMO, lambda content: content["nodes"][9].update(children=[0]), "is damaged"),
         (MIXAMO, lambda content: content["nodes"][9].update(matrix=[float("nan")] * 16), "is damaged"),
     ],

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.export.takes import gaps
@@ -86,7 +85,17 @@ def continuous_quaternions(axis_angle: Float[np.ndarray, "rows joints 3"]) -> Fl
 def _curve(
     times: Float[np.ndarray, " rows"], values: Float[np.ndarray, "rows ..."], ticks: Ticks
 ) -> Float[np.ndarray, "ticks ..."]:
-    """Through every value, and across a gap with the speed that each side has."""
+    """Through every value, and across a gap with the speed that each side has.
+
+    This is SciPy's `CubicHermiteSpline`, whose import would add a quarter to the start of every export.
+    """
     if len(times) == 1:
         return values.repeat(len(ticks), 0)
-    return CubicHermiteSpline(times, values, np.gradient(values, times, axis=0))(ticks.clip(times[0], times[-1]))
+    speeds = np.gradient(values, times, axis=0)
+    rows = (np.searchsorted(times, ticks, "right") - 1).clip(0, len(times) - 2)
+    column = (-1, *[1] * (values.ndim - 1))
+    seconds = np.diff(times)[rows].reshape(column)
+    share = ((ticks - times[rows]).reshape(column) / seconds).clip(0, 1)
+    step = values[rows + 1] - values[rows]
+    bulge = (1 - share) * (seconds * speeds[rows] - step) - share * (seconds * speeds[rows + 1] - step)
+    return values[rows] + share * (step + (1 - share) * bulge)

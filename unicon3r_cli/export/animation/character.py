@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.core.geometry import transform
 from unicon3r_cli.export.animation.document import Document, rotation_of
 from unicon3r_cli.export.animation.legs import Rest, posed
@@ -35,8 +36,9 @@ def add_character(
 
     size = size_for(rig, person)
     tracks = [retargeted(track, person, size * rig.rest) for track in tracks]
-    parts = [_local_rotations(rig, track, some) for track in tracks for some in chunks(len(track.time))]
-    for node in rig.bones:
+    count = len(rig.rest) if any(track.pose[:, BODY_JOINTS:].any() for track in tracks) else BODY_JOINTS
+    parts = [_local_rotations(rig, track, some, count) for track in tracks for some in chunks(len(track.time))]
+    for node in parts[0]:
         gltf.animate(first + node, "rotation", keys, np.concatenate([part[node] for part in parts]))
     T_parent_file = document.T_parent_node[rig.pelvis] @ np.linalg.inv(document.T_file_node[rig.pelvis])
     pelvis_file = np.concatenate([track.pelvis for track in tracks]) / size
@@ -72,17 +74,18 @@ def _put_at_rest(fields: dict[str, Any], document: Document, node: int) -> None:
     fields["scale"] = np.linalg.norm(T[:3, :3], axis=0).tolist()
 
 
-def _local_rotations(rig: Rig, track: Resampled, some: slice) -> dict[int, Float[np.ndarray, "ticks 4"]]:
-    """By node. Bones that follow no joint, such as those for twist, hair or cloth, keep still under their parents."""
+def _local_rotations(rig: Rig, track: Resampled, some: slice, count: int) -> dict[int, Float[np.ndarray, "ticks 4"]]:
+    """By node, for the first joints. Other bones, as for twist, hair or cloth, keep still under their parents."""
     document = rig.document
-    R_world_joint, _ = posed(rig.rest, track.pose[some], track.pelvis[some], len(rig.rest))
+    R_world_joint, _ = posed(rig.rest, track.pose[some], track.pelvis[some], count)
     R_file_node = rotation_of(document.T_file_node)
-    R_world_node = {node: R_world_joint[:, joint] @ rig.R_joint_node[node] for node, joint in rig.bones.items()}
+    bones = {node: joint for node, joint in rig.bones.items() if joint < count}
+    R_world_node = {node: R_world_joint[:, joint] @ rig.R_joint_node[node] for node, joint in bones.items()}
     xyzw = {}
-    for node in rig.bones:
+    for node in bones:
         above = document.lineage(node)[1:]
         R_world_parent = R_file_node[above[0]] if above else np.eye(3)
-        if (keyed := next((other for other in above if other in rig.bones), None)) is not None:
+        if (keyed := next((other for other in above if other in bones), None)) is not None:
             R_world_parent = R_world_node[keyed] @ R_file_node[keyed].T @ R_world_parent
         xyzw[node] = Rotation.from_matrix(R_world_parent.mT @ R_world_node[node], assume_valid=True).as_quat()
     return xyzw

@@ -86,6 +86,8 @@ class Document:
     def T_parent_node(self) -> NodeTransforms:
         """In the pose of binding, since a file may be saved in the middle of some motion."""
         T = np.array([_local_transform(node) for node in self.nodes])
+        if not np.isfinite(T).all():
+            raise ValueError("a node has no place")
         for binds in sorted(self.inverse_binds, key=len):
             for node in binds.keys() & self.parents.keys():
                 if (parent := self.parents[node]) is None or parent not in binds:
@@ -150,6 +152,8 @@ def read_document(path: Path) -> Document:
     outside = any("uri" in buffer for buffer in content.get("buffers", ()))
     if outside or any(not image.get("uri", "data:").startswith("data:") for image in content.get("images", ())):
         raise Unicon3rError(f"{path} refers to other files: export it with its textures and buffers packed in")
-    if not all(isinstance(content.get(key, []), list) for key in ADDED_TO) or not isinstance(content["asset"], dict):
+    parts = [(content.get(key, []), list) for key in (*ADDED_TO, "buffers", "extensionsUsed")]
+    parts += [(content["asset"], dict), *((name, str) for name in content.get("extensionsUsed", ()))]
+    if not all(isinstance(part, kind) for part, kind in parts):
         raise ValueError("it cannot be added to")
     return Document(content, binary)

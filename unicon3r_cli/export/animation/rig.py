@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +102,7 @@ def _rig(document: Document) -> Rig:
 
 
 def _plain(name: str) -> str:
-    """Programs add a namespace or a number to a bone's name, and drop its punctuation."""
+    """Programs add a namespace to a bone's name, and drop its punctuation."""
     name = re.split(r"[:|]", name)[-1].lower()
     return re.sub(r"^mixamorig\d*|[^a-z0-9]", "", name)
 
@@ -121,14 +121,15 @@ def _named_nodes(document: Document) -> dict[int, int]:
     if not joints:
         raise _Unfit("it has no skeleton; rig it first, and export it with skinning")
     named = [(document.nodes[node].get("name", ""), node) for node in sorted(joints)]
-    present = {_plain(name) for name, _ in named}
+    unnumbered = [(re.sub(r"[._]\d+$", "", name), node) for name, node in named]  # as Sketchfab and Blender add them
 
-    def fit(names: BoneNames) -> tuple[int, int]:
+    def fit(named: list[tuple[str, int]], names: BoneNames) -> tuple[int, int]:
+        present = {_plain(name) for name, _ in named}
         found = {joint for joint, name in names.items() if _plain(name) in present}
         return len(found.intersection(NEEDED)), len(found)
 
-    family, names = max(KNOWN, key=lambda known: fit(known[1]))
-    if fit(names)[0] < len(NEEDED) / 2:
+    named, (family, names) = max(product((named, unnumbered), KNOWN), key=lambda pair: fit(pair[0], pair[1][1]))
+    if fit(named, names)[0] < len(NEEDED) / 2:
         examples = ", ".join(ascii(name) for name, _ in named[:LISTED_BONES])
         raise _Unfit(f"its bones ({examples}) do not have Mixamo's, VRM's or Unreal's names; rename them")
     return _matched(named, family, names)
