@@ -1,6 +1,6 @@
 """Play results on our body and on three characters in Blender: `check.py OUT_FOLDER RESULT.npz...`.
 
-Prints the figures of docs/animation.md for each result's longest take, and leaves a picture of it in the folder.
+Prints the figures of docs/animation.md for a synthetic walk and each result's longest take, and pictures the first.
 Needs `blender` on the PATH, and `pip install --no-deps anny==0.6.2` for the characters.
 """
 
@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from characters import CHARACTERS, PREFIXED, description
 from PIL import Image
+from true_motion import planted_walk
 
 import unicon3r_cli
 from unicon3r_cli.body.skeleton import JOINT, SIDES
@@ -64,12 +65,30 @@ def arms(motion: dict[str, Array]) -> Array:
     return unit(np.diff([[motion[f"{side}_{joint}"] for joint in ARM] for side in SIDES], axis=1))
 
 
-def check(result: Result, name: str, folder: Path) -> None:
-    take = max((take for person in result.people for take in takes(result, person)), key=lambda take: len(take.frame))
+def longest_take(path: Path) -> Result:
+    result = unicon3r_cli.load(path)
+    return max((take for person in result.people for take in takes(result, person)), key=lambda take: len(take.frame))
+
+
+def picture(take: Result, name: str, folder: Path) -> None:
+    """The files that `check` left, side by side, at the deepest bend of the left leg."""
+    row = np.argmin(take.joints[:, 0, 1] - take.joints[:, JOINT["left_ankle"], 1])
+    place = (take.joints[row].min(0) + take.joints[row].max(0)) / 2
+    moment = {
+        "time": take.time[take.frame[row]] - take.time[0],
+        "place": place.tolist(),
+        "fps": round(frame_rate(take)),
+    }
+    views = []
+    for body in ("ours", *CHARACTERS):
+        blender(folder, "render", glb=folder / f"{name}_{body}.glb", out=folder / "view.png", **moment)
+        views.append(np.asarray(Image.open(folder / "view.png").convert("RGB")))
+    Image.fromarray(np.hstack(views)).save(folder / "animation.jpg", quality=80)
+
+
+def check(take: Result, name: str, folder: Path) -> None:
     times = take.time[take.frame] - take.time[0]
-    row = int(np.argmin(take.joints[:, 0, 1] - take.joints[:, JOINT["left_ankle"], 1]))  # the deepest bend
     print(f"{name}: {pops(shifts(take.joints[:, 0]), times, SHIFT_LIMIT).any(1).sum()} pops in the result")
-    pictures = []
     for body in ("ours", *CHARACTERS):
         how = {"names": "mixamo"} if body == "ours" else {"character": folder / f"{body}.glb"}
         names = PREFIXED if body == "ours" else CHARACTERS[body].names
@@ -88,10 +107,6 @@ def check(result: Result, name: str, folder: Path) -> None:
             f"sliding {100 * speeds.mean():.1f} cm/s, arms within {askew:.2f} degrees, "
             f"{pops(shifts(motion['pelvis']), times, SHIFT_LIMIT).any(1).sum()} pops"
         )
-        place = (take.joints[row].min(0) + take.joints[row].max(0)) / 2
-        blender(folder, "render", time=times[row], place=place.tolist(), out=folder / "view.png", **clip)
-        pictures.append(np.asarray(Image.open(folder / "view.png").convert("RGB")))
-    Image.fromarray(np.hstack(pictures)).save(folder / f"{name}.jpg", quality=80)
 
     (bvh,) = unicon3r_cli.save(take, folder / f"{name}.bvh", names="lafan1")
     track = resampled(without_pops(take), LAFAN1_RATE)
@@ -106,8 +121,11 @@ def main(folder: Path, *results: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, character in CHARACTERS.items():
         blender(folder, "rig", glb=folder / f"{name}.glb", **description(character))
+    first = longest_take(results[0])
+    check(planted_walk(first), "synthetic_walk", folder)
     for path in results:
-        check(unicon3r_cli.load(path), path.stem, folder)
+        check(longest_take(path), path.stem, folder)
+    picture(first, results[0].stem, folder)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ SHIFT_LIMIT = Limit(0.01, 10)
 """In metres and seconds. Gravity alone puts each step of a jump that far from the next."""
 TURN_LIMIT = Limit(np.radians(3), 60)
 """In radians and seconds."""
+MARGIN = 0.8
+"""Pops are eased from this share of a limit, since other skeletons put the pelvis elsewhere and see larger steps."""
 WINDOW = 5
 """Steps. Its median passes over both steps of a pop that comes straight back."""
 SPREAD_SECONDS = 0.07
@@ -58,14 +60,15 @@ def _surprises(steps: Steps, times: Times) -> Steps:
     return steps - seconds * median_filter(steps / seconds, WINDOW, mode="reflect", axes=0)
 
 
-def pops(steps: Steps, times: Times, limit: Limit) -> Steps:
+def pops(steps: Steps, times: Times, limit: Limit, share: float = 1.0) -> Steps:
     """What each step has too much of, which is zero unless it is a pop."""
     surprises = _surprises(steps, times)
     seconds = np.diff(times)
     changes = np.pad(np.linalg.norm(np.diff(steps / seconds[:, None], axis=0), axis=1), 1, "edge")
     # The last step before a landing is far from the median too, but near the one before it.
     from_neighbours = seconds * np.minimum(changes[1:], changes[:-1])
-    return surprises * (np.minimum(np.linalg.norm(surprises, axis=1), from_neighbours) > limit.at(seconds))[:, None]
+    sizes = np.minimum(np.linalg.norm(surprises, axis=1), from_neighbours)
+    return surprises * (sizes > share * limit.at(seconds))[:, None]
 
 
 def _easing(jumps: Steps, times: Times) -> Path3d:
@@ -79,7 +82,7 @@ def _eased_paths(pelvis: Path3d, ankles: PerFoot, times: Times) -> tuple[Path3d,
     """An ankle is eased by as much of each pop as it shared. Holding one that popped too would snap the knee."""
     ankles = ankles.copy()
     for _ in range(MOST_PASSES):
-        if not (jumps := pops(shifts(pelvis), times, SHIFT_LIMIT)).any():
+        if not (jumps := pops(shifts(pelvis), times, SHIFT_LIMIT, MARGIN)).any():
             break
         pelvis = pelvis + _easing(jumps, times)
         directions = unit(jumps)
@@ -91,7 +94,7 @@ def _eased_paths(pelvis: Path3d, ankles: PerFoot, times: Times) -> tuple[Path3d,
 
 def _eased_orientations(orientations: Rotation, times: Times) -> Rotation:
     for _ in range(MOST_PASSES):
-        if not (jumps := pops(turns(orientations), times, TURN_LIMIT)).any():
+        if not (jumps := pops(turns(orientations), times, TURN_LIMIT, MARGIN)).any():
             break
         orientations = Rotation.from_rotvec(_easing(jumps, times)) * orientations
     return orientations
