@@ -36,7 +36,7 @@ def as_result(clip: Clip, lender: Result) -> Result:
 
 
 def planted_walk(lender: Result) -> Result:
-    """A synthetic one, which rolls from heel to toe and does not slip."""
+    """A synthetic one, whose feet roll from heel to toe on fixed footholds."""
     walk = stroll("walk", WALK_SECONDS, np.random.default_rng(0))
     result = as_result(Clip(walk.motion.rotations, walk.motion.joints[:, 0], walk.fps), lender)
     shape = result.shape + walk.motion.shape
