@@ -152,6 +152,7 @@ def read_document(path: Path) -> Document:
     outside = any("uri" in buffer for buffer in content.get("buffers", ()))
     if outside or any(not image.get("uri", "data:").startswith("data:") for image in content.get("images", ())):
         raise Unicon3rError(f"{path} refers to other files: export it with its textures and buffers packed in")
+    parts: list[tuple[Any, type]]
     parts = [(content.get(key, []), list) for key in (*ADDED_TO, "buffers", "extensionsUsed")]
     parts += [(content["asset"], dict), *((name, str) for name in content.get("extensionsUsed", ()))]
     if not all(isinstance(part, kind) for part, kind in parts):
