@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from logging import getLogger
 from pathlib import Path
 
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
 from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.animation.rig import read_rig
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
 from unicon3r_cli.result import Result
 
+log = getLogger(__name__)
 MARKS = {".glb": b'"generator":"unicon3r"', ".npz": b"format_version.npy"}
 """What our files have near their start."""
 MARK_WITHIN = 200
@@ -50,7 +54,33 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
             and Path(os.path.realpath(source)).is_relative_to(os.path.realpath(output.path))
         ):
             raise UsageError(f"cannot write {output.path}: the input is in it")
-    return wanted
+    _check_animation(how, formats)
+    return _sharing_up(wanted)
+
+
+def _check_animation(how: Export, formats: list[str]) -> None:
+    if how.character:
+        if ".glb" not in formats:
+            raise UsageError("--character needs an --out that is a .glb")
+        read_rig(Path(how.character))
+    if how.names != "smplx" and ".bvh" not in formats:
+        if how.names == "lafan1" or ".glb" not in formats:
+            raise UsageError(
+                f"--names {how.names} needs an --out that is a .bvh" + " or a .glb" * (how.names == "mixamo")
+            )
+        if how.character:
+            raise UsageError("a character keeps its own bones' names, so --names has nothing to name")
+
+
+def _sharing_up(wanted: list[Output]) -> list[Output]:
+    """Formats with no axis of their own, such as the scene's and the camera's, take that of the motion beside them."""
+    motions = {output.up for output in wanted if output.kind.holds_one == "person"}
+    followers = [output for output in wanted if not output.kind.up and not output.how.up]
+    if len(motions) > 1 and followers:
+        log.warning("%s has Y up, but some of the motion has Z up: --up gives them one axis", followers[0].path)
+    if motions != {"z"}:
+        return wanted
+    return [Output(output.path, replace(output.how, up="z")) if output in followers else output for output in wanted]
 
 
 def write(result: Result, wanted: Sequence[Output], source: Path | None, inputs: Inputs) -> list[Path]:
