@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, train, view
+from unicon3r_cli.cli import bench, contact, demo, export, models, reconstruct, report, train, view
 from unicon3r_cli.cli.display import MessageHandler, say
 from unicon3r_cli.core.errors import Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.core.process import tune_memory
@@ -16,6 +16,7 @@ app.command()(demo.demo)
 app.command()(reconstruct.reconstruct)
 app.command()(contact.contact)
 app.command()(export.export)
+app.command()(report.report)
 app.command()(view.view)
 app.command()(bench.bench)
 app.add_typer(models.app, name="models")

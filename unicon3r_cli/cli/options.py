@@ -15,11 +15,11 @@ def folder(help: str) -> Any:
 
 
 OUT_HELP = (
-    "A .glb, .npz, .bvh, .trc, .obj, .ply, .tum, .csv, .mp4 or .png to write. May repeat. "
+    "A .glb, .npz, .bvh, .trc, .c3d, .mot, .obj, .ply, .tum, .csv, .mp4 or .png to write. May repeat. "
     "{stem} stands for the input's name."
 )
 Out = Annotated[list[Path] | None, typer.Option("--out", "-o", metavar="PATH", help=OUT_HELP)]
-FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that is an .npz (amass) or a folder.")]
+FormatName = Annotated[NamedFormat | None, typer.Option(help="For an --out that is an .npz, a .csv or a folder.")]
 Surface = Annotated[bool, typer.Option("--surface", help="In GLB and PLY, the scene as a surface to collide with.")]
 UpAxis = Annotated[
     Up | None, typer.Option(help="The axis that points up. Without it, the scene follows the motion written with it.")

@@ -11,7 +11,7 @@ from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.focal import Focal, parse_focal
 
 ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
-NamedFormat = Literal["amass", "colmap", "nerfstudio"]
+NamedFormat = Literal["amass", "angles", "figures", "colmap", "nerfstudio"]
 Up = Literal["y", "z"]
 Precision = Literal["fp32", "bf16"]
 SHORTEST_METRES = 0.5

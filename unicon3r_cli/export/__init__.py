@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
 from unicon3r_cli.core.options import Export
+from unicon3r_cli.export.formats import NAMED_SUFFIXES
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
 from unicon3r_cli.result import Result
@@ -22,10 +23,10 @@ def named(paths: Iterable[Path], stem: str) -> list[Path]:
     return [Path(str(path).replace("{stem}", stem)) for path in paths]
 
 
-def default_paths(stem: str) -> list[Path]:
+def default_paths(stem: str, marks: dict[str, bytes] = MARKS) -> list[Path]:
     """`<stem>.glb` and `<stem>.npz`. Nobody asked for these names, so they replace only our own earlier results."""
-    paths = [Path(stem + suffix) for suffix in MARKS]
-    for path, mark in zip(paths, MARKS.values()):
+    paths = [Path(stem + suffix) for suffix in marks]
+    for path, mark in zip(paths, marks.values()):
         if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on an over-long name before Python 3.14)
             continue
         with path.open("rb") as file:
@@ -40,9 +41,8 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
     wanted = [Output(path, how) for path in dict.fromkeys(paths) if path in first_by_place.values()]
     formats = [output.format for output in wanted]
     if how.format and how.format not in formats:
-        raise UsageError(
-            f"--format {how.format} needs an --out that is {'an .npz' if how.format == 'amass' else 'a folder'}"
-        )
+        needed = f"ends in {NAMED_SUFFIXES[how.format]}" if how.format in NAMED_SUFFIXES else "is a folder"
+        raise UsageError(f"--format {how.format} needs an --out that {needed}")
     for output in wanted:
         if output.kind.needs_source and source is None:
             raise UsageError(f"{output.path} is drawn over the input, so it needs that as a file: its `source`")

@@ -7,11 +7,15 @@ from typing import Literal
 
 from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.options import Export, Up
+from unicon3r_cli.export.biomechanics.angle_files import write_angles, write_mot
+from unicon3r_cli.export.biomechanics.figures import write_figures
+from unicon3r_cli.export.biomechanics.marker_files import write_c3d, write_trc
+from unicon3r_cli.export.biomechanics.report import write_report
 from unicon3r_cli.export.cameras import COLMAP_FILES, NERFSTUDIO_FILES, write_colmap, write_nerfstudio, write_tum
 from unicon3r_cli.export.contact_map import write_contact_map
 from unicon3r_cli.export.events import write_events
 from unicon3r_cli.export.glb import write_glb
-from unicon3r_cli.export.motion import write_amass, write_bvh, write_trc
+from unicon3r_cli.export.motion import write_amass, write_bvh
 from unicon3r_cli.export.placement import turn_for, turned
 from unicon3r_cli.export.ply import write_people, write_points
 from unicon3r_cli.export.preview import write_preview
@@ -70,7 +74,12 @@ FORMATS = {
     ".ply": Format(_with_options(_write_ply), "shot", write_people=write_people),
     ".obj": Format(_with_options(write_obj), "shot"),
     ".bvh": Format(_with_options(write_bvh), "person", up="y"),
-    ".trc": Format(_turned(_plain(write_trc)), "person", up="y"),
+    ".trc": Format(_with_options(write_trc), "person", up="y"),
+    ".c3d": Format(_with_options(write_c3d), "person", up="y"),
+    ".mot": Format(_plain(write_mot), "person", up="y", obeys_up=False),
+    ".html": _as_it_is(_plain(write_report)),
+    "angles": Format(_plain(write_angles), "person", up="y", obeys_up=False),
+    "figures": _as_it_is(_plain(write_figures)),
     ".tum": Format(_turned(_plain(write_tum)), "shot"),
     ".csv": Format(_turned(_plain(write_events))),
     ".mp4": _as_it_is(_with_source(write_preview), needs_source=True),
@@ -79,12 +88,14 @@ FORMATS = {
     "colmap": Format(_turned(_with_source(write_colmap)), "shot", COLMAP_FILES),
     "nerfstudio": Format(_turned(_with_source(write_nerfstudio)), "shot", NERFSTUDIO_FILES, up="z"),
 }
+NAMED_SUFFIXES = {"amass": ".npz", "angles": ".csv", "figures": ".csv"}
+"""Of the named formats that are files. The others are folders."""
 
 
 def format_of(path: Path, how: Export) -> str:
     """Its key in the table. The format that was named is for the paths that suit it. Others go by their suffix."""
     suffix = path.suffix.lower()
-    if how.format and (suffix == ".npz" if how.format == "amass" else suffix not in FORMATS):
+    if how.format and (suffix == NAMED_SUFFIXES[how.format] if how.format in NAMED_SUFFIXES else suffix not in FORMATS):
         return how.format
     if suffix not in FORMATS:
         suffixes = ", ".join(name for name in FORMATS if name[0] == ".")

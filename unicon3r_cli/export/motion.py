@@ -1,7 +1,6 @@
-"""One person's motion: AMASS-style NPZ, BVH and TRC."""
+"""One person's motion: AMASS-style NPZ and BVH."""
 
 import io
-from itertools import product
 from logging import getLogger
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from unicon3r_cli.body.model import STATURE, Body, Shape
 from unicon3r_cli.body.skeleton import JOINT_NAMES, PARENTS, SIDES
 from unicon3r_cli.core.geometry import to_axis_angle, to_matrix, unit
 from unicon3r_cli.core.options import Export
@@ -36,14 +34,6 @@ CENTIMETRES = 100
 """In a metre."""
 END_SITE_LENGTH = 2
 """Centimetres that a BVH chain runs on past its last joint."""
-MIDDLE_MARKERS = {"Hip": ("pelvis", (0, 0, 0)), "Neck": ("neck", (0, 0, 0)), "Nose": ("head", (0, 0.01, 0.115))}
-SIDE_MARKERS = {
-    **{name: (name.lower(), (0, 0, 0)) for name in ("Shoulder", "Elbow", "Wrist", "Hip", "Knee", "Ankle")},
-    "Heel": ("ankle", (0, -0.055, -0.06)),
-    "BigToe": ("foot", (-0.02, 0, 0.06)),
-    "SmallToe": ("foot", (0.04, 0, 0.03)),
-}
-"""A joint, and an offset from it on the left of the average body's T-pose."""
 
 
 def write_amass(result: Result, path: Path, how: Export) -> None:
@@ -135,45 +125,6 @@ def _continuous(angles: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "fra
     twins = angles * [1, -1, 1] + np.pi
     kept, changed = (np.cos(x[1:] - angles[:-1]).sum(-1, keepdims=True) for x in (angles, twins))
     return np.unwrap(np.r_[angles[:1], np.where(np.cumsum(changed > kept, 0) % 2, twins[1:], angles[1:])], axis=0)
-
-
-def _markers(body: Body, shape: Shape) -> tuple[list[str], list[int], Float[np.ndarray, "markers 4"]]:
-    """Each one's name, its joint, and its homogeneous position in the rest pose."""
-    size = body.stature(shape) / STATURE
-    markers = {name: (joint, size * np.array(offset)) for name, (joint, offset) in MIDDLE_MARKERS.items()}
-    for (side, sign), (name, (joint, offset)) in product(zip(SIDES, (1, -1)), SIDE_MARKERS.items()):
-        markers[side[0].upper() + name] = f"{side}_{joint}", size * np.multiply(offset, [sign, 1, 1])
-    joints = [JOINT_NAMES.index(joint) for joint, _ in markers.values()]
-    positions = body.rest_joints(shape)[joints] + [offset for _, offset in markers.values()]
-    return list(markers), joints, np.c_[positions, np.ones(len(joints))]
-
-
-def write_trc(result: Result, path: Path) -> None:
-    """In metres."""
-    rate = frame_rate(result)
-    track = resampled(result, rate)
-    body = result.body
-    shape = result.shape[0]
-    rest_pelvis = body.rest_joints(shape)[0]
-    names, joints, markers = _markers(body, shape)
-    frames = np.arange(len(track.time))
-    skipped = round(track.time[0] * rate)
-    counts = f"{rate:g}", f"{rate:g}", len(frames), len(joints), "m", f"{rate:g}", skipped + frames[0] + 1, len(frames)
-    header = [
-        "PathFileType\t4\t(X/Y/Z)\tmarkers.trc",
-        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames",
-        "\t".join(map(str, counts)),
-        "Frame#\tTime\t" + "".join(f"{name}\t\t\t" for name in names),
-        "\t\t" + "".join(f"X{n}\tY{n}\tZ{n}\t" for n in range(1, len(joints) + 1)),
-    ]
-    with path.open("w", newline="\n") as file:
-        file.write("\n".join([*header, ""]))
-        for some in (frames[some] for some in chunks(len(frames))):
-            bones = body.bones(track.pose[some], track.pelvis[some] - rest_pelvis, shape)[:, :, joints]
-            points = np.einsum("tcmk,mk->tmc", bones, markers)
-            ticks = skipped + some
-            rows = _table(np.c_[ticks / rate, points.reshape(len(some), -1)], "\t").splitlines()
-            file.writelines(f"{n + 1}\t{row}\n" for n, row in zip(ticks, rows))
 
 
 def _table(values: Float[np.ndarray, "rows columns"], separator: str) -> str:
