@@ -7,15 +7,17 @@ from typing import Literal
 
 from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.options import Export, Up
+from unicon3r_cli.export.animation.pops import without_pops
 from unicon3r_cli.export.biomechanics.angle_files import write_angles, write_mot
 from unicon3r_cli.export.biomechanics.figures import write_figures
 from unicon3r_cli.export.biomechanics.marker_files import write_c3d, write_trc
 from unicon3r_cli.export.biomechanics.report import write_report
+from unicon3r_cli.export.bvh import write_bvh
 from unicon3r_cli.export.cameras import COLMAP_FILES, NERFSTUDIO_FILES, write_colmap, write_nerfstudio, write_tum
 from unicon3r_cli.export.contact_map import write_contact_map
 from unicon3r_cli.export.events import write_events
 from unicon3r_cli.export.glb import write_glb
-from unicon3r_cli.export.motion import write_amass, write_bvh
+from unicon3r_cli.export.motion import write_amass
 from unicon3r_cli.export.placement import turn_for, turned
 from unicon3r_cli.export.ply import write_people, write_points
 from unicon3r_cli.export.preview import write_preview
@@ -59,6 +61,10 @@ def _turned(write: Writer) -> Writer:
     return lambda result, path, source, how: write(turned(result, how.up), path, source, how)
 
 
+def _animated(write: Callable[[Result, Path, Export], None]) -> Writer:
+    return lambda take, path, _, how: write(take if how.keep_pops else without_pops(take), path, how)
+
+
 def _as_it_is(write: Writer, needs_source: bool = False) -> Format:
     return Format(write, needs_source=needs_source, up="y", obeys_up=False, obeys_origin=False)
 
@@ -73,7 +79,7 @@ FORMATS = {
     ".npz": _as_it_is(_plain(write_npz)),
     ".ply": Format(_with_options(_write_ply), "shot", write_people=write_people),
     ".obj": Format(_with_options(write_obj), "shot"),
-    ".bvh": Format(_with_options(write_bvh), "person", up="y"),
+    ".bvh": Format(_animated(write_bvh), "person", up="y"),
     ".trc": Format(_with_options(write_trc), "person", up="y"),
     ".c3d": Format(_with_options(write_c3d), "person", up="y"),
     ".mot": Format(_plain(write_mot), "person", up="y", obeys_up=False),
@@ -84,7 +90,7 @@ FORMATS = {
     ".csv": Format(_turned(_plain(write_events))),
     ".mp4": _as_it_is(_with_source(write_preview), needs_source=True),
     **dict.fromkeys((".png", ".jpg", ".jpeg"), _as_it_is(_with_source(write_contact_map), needs_source=True)),
-    "amass": Format(_with_options(write_amass), "person", up="z"),
+    "amass": Format(_animated(write_amass), "person", up="z"),
     "colmap": Format(_turned(_with_source(write_colmap)), "shot", COLMAP_FILES),
     "nerfstudio": Format(_turned(_with_source(write_nerfstudio)), "shot", NERFSTUDIO_FILES, up="z"),
 }
