@@ -1,8 +1,8 @@
 """Scale an OpenSim model to a TRC file and run inverse kinematics: `run_opensim.py WALK.trc SETUP OUT`.
 
 Run it with a Python that has OpenSim. SETUP is Pose2Sim's `OpenSim_Setup` folder, whose model, markers and settings are
-used as they are. A `WALK.mot` or `WALK.c3d` beside the TRC file is checked too. The exit status is 1 if the markers'
-RMS error is over 2 cm.
+used as they are. A `WALK.mot` beside the TRC file guides the arms. It is checked too, as is a `WALK.c3d`. The exit
+status is 1 if the markers' RMS error is over 2 cm.
 """
 
 import argparse
@@ -20,6 +20,9 @@ OUR_NAMES = {
     "neck_flexion": "neck_extension",
 }
 """Of the coordinates that Pose2Sim's model does not name as Rajagopal's does."""
+GUIDED = [f"arm_{turn}_{side}" for turn in ("flex", "add", "rot") for side in "rl"]
+GUIDE_WEIGHT = 0.0001
+"""A radian then counts as much as 1 cm at a marker."""
 COMPARED = ("hip_flexion", "hip_adduction", "knee_angle", "ankle_angle", "elbow_flex")
 
 Columns = dict[str, np.ndarray]
@@ -52,6 +55,17 @@ def scaled(trc: Path, setup: Path, times: tuple[float, ...]) -> opensim.Model:
     return model
 
 
+def guide(tool: opensim.InverseKinematicsTool, mot: Path) -> None:
+    """Markers do not show a straight arm's twist. Left free, it may turn over, and then the elbow cannot bend again."""
+    tool.setCoordinateFileName(str(mot))
+    for name in GUIDED:
+        task = opensim.IKCoordinateTask()
+        task.setName(name)
+        task.setValueType(opensim.IKCoordinateTask.FromFile)
+        task.setWeight(GUIDE_WEIGHT)
+        tool.getIKTaskSet().cloneAndAppend(task)
+
+
 def inverse_kinematics(model: opensim.Model, trc: Path, setup: Path, times: tuple[float, ...], out: Path) -> Columns:
     tool = opensim.InverseKinematicsTool(str(setup / "IK_Setup_Pose2Sim_Halpe26.xml"), False)
     tool.setModel(model)
@@ -61,6 +75,8 @@ def inverse_kinematics(model: opensim.Model, trc: Path, setup: Path, times: tupl
     tool.setResultsDir(str(out.parent))
     tool.setOutputMotionFileName(str(out))
     tool.set_report_errors(False)
+    if (mot := trc.with_suffix(".mot")).exists():
+        guide(tool, mot)
     tool.run()
     return columns(opensim.TimeSeriesTable(str(out)))
 

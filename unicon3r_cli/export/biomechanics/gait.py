@@ -1,7 +1,7 @@
 """Heel strikes, toe-offs and steps, from the paths of the hips, heels and toes alone.
 
 Events are by Zeni et al. (2008): a heel strikes when it is farthest ahead of the pelvis, and a toe leaves when it is
-farthest behind. Predicted contact begins too early and ends too late to time a step.
+farthest behind. Predicted contact can begin too early and end too late to time a step.
 """
 
 import math

@@ -88,7 +88,7 @@ def _take_cautions(trial: Trial) -> Iterator[str]:
     if (trial.steps or trial.jumps) and trial.rate < LOWEST_RATE:
         yield f"At {trial.rate:.3g} frames a second, the times of events are rough."
     if trial.steps and np.median([_share_in_depth(trial, step) for step in trial.steps]) > HEAD_ON:
-        yield "This walk is towards the camera or away from it, where steps are measured worst. Film from the side."
+        yield "This walk is towards the camera or away from it, so steps may be missed and knees come out too bent."
     if not trial.take.part_contact.any():
         yield "This take has no contact, so no jumps can be found in it."
 
