@@ -1,0 +1,113 @@
+"""When a foot or the seat is at rest, and where.
+
+A result's contact runs on into the swing, and its feet may creep. A robot's must either stand still or step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import find_objects, label
+
+from unicon3r_cli.body.skeleton import SIDES
+from unicon3r_cli.core.shapes import Vector
+from unicon3r_cli.export.robot.demonstration import RATE, Demonstration, Flags, Path3, PerTick, Turns
+
+STILL_SPEED = 0.6
+"""The person's metres a second, under which a touching foot stands."""
+BEARING_SPEED = 1.5
+"""The same for the slower foot when neither is that still, since one of them bears the weight."""
+SEATED_SPEED = 0.25
+"""The same for the seat."""
+FOOT_DRIFT = 0.12
+SEAT_DRIFT = 0.25
+"""The person's metres from a stance's middle, beyond which it is two stances."""
+TWIST = np.radians(30)
+"""The same for its heading."""
+SHORTEST_STANCE = round(0.08 * RATE)
+SHORTEST_STEP = round(0.16 * RATE)
+"""In ticks."""
+PITCHES = np.radians([-35, 70])
+"""From toes up to toes down. Beyond them, or past `MOST_ROLL`, it is not the sole that touches."""
+MOST_ROLL = np.radians(45)
+SEATED_TILT = np.radians(60)
+"""Of the pelvis from upright. Beyond it, the person is lying."""
+
+
+@dataclass(frozen=True)
+class Stance:
+    ticks: slice
+    place: Vector
+    heading: float
+
+
+def headings(turns: Turns) -> PerTick:
+    """From the axis that points left, which stays level however far a foot pitches."""
+    return np.unwrap(np.arctan2(-turns[:, 0, 1], turns[:, 1, 1]))
+
+
+def pitches(turns: Turns) -> PerTick:
+    """Positive with the toes down."""
+    return np.arctan2(-turns[:, 2, 0], turns[:, 2, 2])
+
+
+def runs(flags: Flags) -> list[slice]:
+    return [ticks for (ticks,) in find_objects(label(flags)[0])]
+
+
+def foot_stances(person: Demonstration) -> list[list[Stance]]:
+    """Left, then right. A stance's place is the middle of the sole, were it flat."""
+    speeds = np.array([_touching_speed(person, side) for side in SIDES])
+    still = (speeds < STILL_SPEED) | ((speeds == speeds.min(0)) & (speeds < BEARING_SPEED))
+    return [
+        _stances(flags, _flat_places(person, side), headings(person.turns[f"{side}_ankle"]), FOOT_DRIFT * person.scale)
+        for side, flags in zip(SIDES, still)
+    ]
+
+
+def seat_stances(person: Demonstration) -> list[Stance]:
+    turns = person.turns["pelvis"]
+    still = person.touches("seat") & (person.speed("seat") < SEATED_SPEED) & (turns[:, 2, 2] > np.cos(SEATED_TILT))
+    return _stances(still, person.places["seat"], headings(turns), SEAT_DRIFT * person.scale)
+
+
+def _touching_speed(person: Demonstration, side: str) -> PerTick:
+    """Of the slower end of the sole, and infinite while that does not touch."""
+    turns = person.turns[f"{side}_ankle"]
+    pitch = pitches(turns)
+    on_sole = (pitch > PITCHES[0]) & (pitch < PITCHES[1]) & (abs(turns[:, 2, 1]) < np.sin(MOST_ROLL))
+    speed = np.minimum(person.speed(f"{side}_heel"), person.speed(f"{side}_ball"))
+    return np.where(on_sole & person.touches(f"{side}_foot"), speed, np.inf)
+
+
+def _flat_places(person: Demonstration, side: str) -> Path3:
+    """Where the sole's middle would be if the foot were lowered about its lower end."""
+    heel, ball, middle = (person.places[f"{side}_{name}"] for name in ("heel", "ball", "sole"))
+    turns = person.turns[f"{side}_ankle"]
+    pivot = np.where(heel[:, 2:] < ball[:, 2:], heel, ball)
+    ahead = np.einsum("tc,tc->t", middle - pivot, turns[:, :, 0])
+    heading = headings(turns)
+    return pivot + ahead[:, None] * np.c_[np.cos(heading), np.sin(heading), np.zeros(len(heading))]
+
+
+def _stances(still: Flags, places: Path3, heading: PerTick, drift: float) -> list[Stance]:
+    still = still.copy()
+    for gap in runs(~still):  # too brief to be a step
+        if gap.start > 0 and gap.stop < len(still) and gap.stop - gap.start < SHORTEST_STEP:
+            still[gap] = True
+    stances = []
+    pending = runs(still)
+    while pending:
+        ticks = pending.pop()
+        if ticks.stop - ticks.start < min(SHORTEST_STANCE, len(still)):
+            continue
+        course = np.c_[places[ticks] / drift, heading[ticks] / TWIST]
+        offsets = course - np.median(course, 0)
+        if max(np.linalg.norm(offsets[:, :3], axis=1).max(), abs(offsets[:, 3]).max()) <= 1:
+            stances.append(Stance(ticks, np.median(places[ticks], 0), float(np.median(heading[ticks]))))
+            continue
+        # A step goes where it parts the course into the two stillest halves.
+        before = np.arange(1, len(course))
+        between = np.square((course - course.mean(0)).cumsum(0)[:-1]).sum(1) / (before * before[::-1])
+        step = ticks.start + int(before[between.argmax()]) - SHORTEST_STEP // 2
+        pending += [slice(ticks.start, step), slice(step + SHORTEST_STEP, ticks.stop)]
+    return sorted(stances, key=lambda stance: stance.ticks.start)

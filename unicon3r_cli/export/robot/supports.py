@@ -1,0 +1,97 @@
+"""What bears the robot: a floor, and a level plate under each stance that is above it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+
+from unicon3r_cli.core.geometry import to_matrix
+from unicon3r_cli.core.shapes import Points, Vector
+from unicon3r_cli.export.robot.demonstration import Demonstration, Seen
+from unicon3r_cli.export.robot.humanoid import Humanoid
+from unicon3r_cli.export.robot.stances import Stance, foot_stances, seat_stances
+
+LAYER = 0.01
+"""Metres. Every top in the scene is a whole number of these above the floor."""
+SEARCHES = ((0.1, 0.08), (0.5, 0.04))
+"""Metres across and up or down in which a stance looks for a surface: under it, or failing that around it."""
+SAME_LEVEL = 0.04
+NEIGHBOURS = 0.3
+"""Metres up or down, and across, within which two stances are on one surface."""
+DROP = 0.15
+"""Metres under the lowest stance, from which on lower ground is not taken for an error."""
+LOW_PERCENTILE = 5
+PLATE_THICKNESS = 0.03
+SEAT_HALF_SIZE = np.array([0.1, 0.18])
+"""Forwards and sideways, in the person's metres."""
+
+
+@dataclass(frozen=True)
+class Plate:
+    top: Vector
+    """The middle of its upper face."""
+    heading: float
+    half_size: Float[np.ndarray, " 2"]
+
+    def outside(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
+        """How far points are beyond its edge, seen from above."""
+        points_plate = (points - self.top) @ to_matrix(np.array([0, 0, self.heading]))
+        return (abs(points_plate[..., :2]) - self.half_size).max(-1)
+
+
+@dataclass(frozen=True)
+class Supports:
+    floor: float
+    feet: list[list[Stance]]
+    """Left, then right, each at the height of what it stands on."""
+    seats: list[Stance]
+    treads: list[Plate]
+    seat_plates: list[Plate]
+
+
+def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Supports:
+    groups = [*foot_stances(person), seat_stances(person)]
+    places = np.array([stance.place for group in groups for stance in group]).reshape(-1, 3)
+    places[:, 2] = [_surface_height(place, seen) for place in places]
+    floor = _floor(places[:, 2], person, seen)
+    _level(places, floor)
+    levelled = iter(places)
+    *feet, seats = ([replace(stance, place=next(levelled)) for stance in group] for group in groups)
+
+    def plates(stances: Sequence[Stance], half_size: Float[np.ndarray, " 2"]) -> list[Plate]:
+        return [Plate(stance.place, stance.heading, half_size) for stance in stances if stance.place[2] > floor]
+
+    treads = [plate for stances, sole in zip(feet, robot.soles) for plate in plates(stances, sole.half_size + LAYER)]
+    return Supports(floor, feet, seats, treads, plates(seats, SEAT_HALF_SIZE * person.scale))
+
+
+def _surface_height(place: Vector, seen: Seen) -> float:
+    """The height of the surface that was seen there. Without one, the person is the only evidence."""
+    for across, upright in SEARCHES:
+        if len(points := seen.level_points_near(place, across, upright)):
+            return float(np.quantile(points[:, 2], 0.5, method="nearest"))
+    return float(place[2])
+
+
+def _floor(heights: Float[np.ndarray, " stances"], person: Demonstration, seen: Seen) -> float:
+    """The lowest level that is stood on, unless the ground or the person goes well below that."""
+    others = [min(path[:, 2].min() for path in person.places.values())]
+    if seen.level.any():
+        others.append(np.percentile(seen.points[seen.level, 2], LOW_PERCENTILE))
+    if not len(heights) or min(others) < heights.min() - DROP:
+        return float(min(others))
+    return float(np.median(heights[heights < heights.min() + SAME_LEVEL]))
+
+
+def _level(places: Points, floor: float) -> None:
+    """Give stances on one surface one height, so that neither's plate is in the other's way."""
+    for index, place in enumerate(places):
+        offsets = places[:index] - place
+        alike = (np.linalg.norm(offsets[:, :2], axis=1) < NEIGHBOURS) & (abs(offsets[:, 2]) < SAME_LEVEL)
+        if place[2] < floor + SAME_LEVEL:
+            place[2] = floor
+        elif alike.any():
+            place[2] = places[alike.argmax(), 2]
+        else:
+            place[2] = floor + LAYER * round((place[2] - floor) / LAYER)
