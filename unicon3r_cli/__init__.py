@@ -97,6 +97,7 @@ def save(
     surface: bool = False,
     up: Up | None = None,
     origin: bool = False,
+    robot: str | PathLike[str] | None = None,
 ) -> list[Path]:
     """Write a result in the format that the suffix or `format` names, and return the paths written.
 
@@ -107,7 +108,7 @@ def save(
 
     source = None if source is None else Path(source)
     inputs = Inputs([source])
-    (output,) = export.outputs([Path(path)], source, Export(format, surface, up, origin), inputs)
+    (output,) = export.outputs([Path(path)], source, Export(format, surface, up, origin, robot=robot), inputs)
     output.check_place()
     return output.write(result, source, inputs)
 

@@ -19,6 +19,7 @@ def export(
     surface: options.Surface = False,
     up: options.UpAxis = None,
     origin: options.Origin = False,
+    robot: options.Robot = None,
     source: Annotated[
         Path | None, typer.Option(metavar="INPUT", help="The video, for previews and for a camera folder's pictures.")
     ] = None,
@@ -29,7 +30,7 @@ def export(
     from unicon3r_cli.export.claims import refuse_overlaps
     from unicon3r_cli.export.inputs import Inputs
 
-    how = Export(format, surface, up, origin)
+    how = Export(format, surface, up, origin, robot=robot)
     inputs = Inputs([stored, source, body])
     outputs = writers.outputs(writers.named(out, stored.stem), source, how, inputs)
     refuse_overlaps([(stored, output) for output in outputs])

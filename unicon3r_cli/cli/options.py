@@ -25,6 +25,9 @@ UpAxis = Annotated[
     Up | None, typer.Option(help="The axis that points up. Without it, the scene follows the motion written with it.")
 ]
 Origin = Annotated[bool, typer.Option("--origin", help="Start the main person over the origin, facing +X.")]
+Robot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="For --format mujoco: a Unitree G1's MJCF, or a table of joints.")
+]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")

@@ -31,6 +31,7 @@ def reconstruct(
     surface: options.Surface = False,
     up: options.UpAxis = None,
     origin: options.Origin = False,
+    robot: options.Robot = None,
     focal: options.Focal = None,
     height: Annotated[
         list[str] | None,
@@ -68,7 +69,7 @@ def reconstruct(
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
-    how = Export(format, surface, up, origin)
+    how = Export(format, surface, up, origin, robot=robot)
     jobs = batch.plan(sources, out or export.default_paths, asked, how, body)
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):

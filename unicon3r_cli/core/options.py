@@ -11,7 +11,7 @@ from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.focal import Focal, parse_focal
 
 ModelName = Literal["compact", "accurate", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
-NamedFormat = Literal["amass", "colmap", "nerfstudio"]
+NamedFormat = Literal["amass", "colmap", "nerfstudio", "mujoco"]
 Up = Literal["y", "z"]
 Precision = Literal["fp32", "bf16"]
 SHORTEST_METRES = 0.5
@@ -41,6 +41,7 @@ class Export:
     up: Up | None = None
     """A writer is always told one: the user's, or else what suits the formats that are written together."""
     origin: bool = False
+    robot: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         _check_choice(self.format, NamedFormat)

@@ -10,6 +10,7 @@ from unicon3r_cli.core.errors import Unicon3rError, UsageError
 from unicon3r_cli.core.options import Export
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
+from unicon3r_cli.export.robot import check_robot
 from unicon3r_cli.result import Result
 
 log = getLogger(__name__)
@@ -53,6 +54,7 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
             and Path(os.path.realpath(source)).is_relative_to(os.path.realpath(output.path))
         ):
             raise UsageError(f"cannot write {output.path}: the input is in it")
+    check_robot(how, [output.path for output in wanted if output.kind.folder])
     return _sharing_up(wanted)
 
 

@@ -15,6 +15,7 @@ from unicon3r_cli.export.motion import write_amass, write_bvh, write_trc
 from unicon3r_cli.export.placement import turn_for, turned
 from unicon3r_cli.export.ply import write_people, write_points
 from unicon3r_cli.export.preview import write_preview
+from unicon3r_cli.export.robot import MUJOCO_FILES, write_mujoco
 from unicon3r_cli.export.surface import tidy_surface, write_obj
 from unicon3r_cli.result import Result, write_npz
 
@@ -78,6 +79,7 @@ FORMATS = {
     "amass": Format(_with_options(write_amass), "person", up="z"),
     "colmap": Format(_turned(_with_source(write_colmap)), "shot", COLMAP_FILES),
     "nerfstudio": Format(_turned(_with_source(write_nerfstudio)), "shot", NERFSTUDIO_FILES, up="z"),
+    "mujoco": Format(_with_options(write_mujoco), "person", MUJOCO_FILES, up="z", obeys_up=False),
 }
 
 
