@@ -26,7 +26,7 @@ def measure(folder):
     motion = dict(np.load(folder / "motion.npz"))
     qpos, planted, seated = motion["qpos"], motion["planted"], motion["seated"]
     feet = [model.body(name).id for name in motion["foot_names"]]
-    model.geom_margin[:] = FAR
+    model.geom_margin[:] = model.body_margin[:] = FAR
     gaps = np.full((len(qpos), model.nbody), FAR)
     slips = np.full((len(qpos), 2), np.inf)
     in_scene = in_itself = 0.0

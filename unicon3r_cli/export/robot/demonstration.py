@@ -13,6 +13,7 @@ from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, SIDES
 from unicon3r_cli.core.geometry import nearest_rotation, to_matrix, unit
 from unicon3r_cli.core.shapes import Points
 from unicon3r_cli.export.placement import R_ZUP_WORLD
+from unicon3r_cli.export.robot.humanoid import Humanoid
 from unicon3r_cli.export.robot.sampling import on_triangles
 from unicon3r_cli.export.surface import LEVEL_COSINE, scene_surface
 from unicon3r_cli.export.tracks import resampled
@@ -26,6 +27,9 @@ REACH = 2.0
 """The person's metres around their path within which the scene is kept."""
 SAMPLE_SPACING = 0.03
 """The robot's metres between samples of the scene."""
+WIDENING = 0.5
+"""A robot's legs hang further apart than a person's. Its feet go this share of the difference outwards."""
+MOST_TWIST = np.radians(40)
 R_TPOSE_ROBOT = np.array([[0.0, 1, 0], [0, 0, 1], [1, 0, 0]])
 """A robot's axes are forwards, left and up."""
 
@@ -53,10 +57,10 @@ class Demonstration:
     def touches(self, part: str) -> Flags:
         return self.contact[part] > CONTACT_THRESHOLD
 
-    def speed(self, name: str) -> PerTick:
+    def velocity(self, name: str) -> Path3:
         """In the person's metres a second."""
         path = np.pad(self.places[name], [(1, 1), (0, 0)], "reflect", reflect_type="odd")
-        return np.linalg.norm(path[2:] - path[:-2], axis=1) * RATE / 2 / self.scale
+        return (path[2:] - path[:-2]) * RATE / 2 / self.scale
 
     @property
     def hips(self) -> Path3:
@@ -85,14 +89,14 @@ def smoothed(values: Float[np.ndarray, "ticks ..."], seconds: float) -> Float[np
     return gaussian_filter1d(values, seconds * RATE, axis=0, mode="nearest")
 
 
-def demonstration(result: Result, hip_height: float) -> Demonstration:
+def demonstration(result: Result, robot: Humanoid) -> Demonstration:
     """Of a result with one take, scaled so that the person's hips are as high as the robot's."""
     track = resampled(result, RATE)
     body = result.body
     rest = body.rest_joints(result.shape[0])
     skin = body.rest_vertices(result.shape[0])
     ground = skin[:, 1].min()
-    scale = float(hip_height / (rest[JOINT["left_hip"], 1] - ground))
+    scale = float(robot.hip_height / (rest[JOINT["left_hip"], 1] - ground))
     rotations, joints = forward_kinematics(rest, to_matrix(track.pose[:, :BODY_JOINTS]))
     rotations = nearest_rotation(smoothed(R_ZUP_WORLD @ rotations, SMOOTHING))
     joints = smoothed((joints - joints[:, :1] + track.pelvis[:, None]) @ R_ZUP_WORLD.T, SMOOTHING)
@@ -101,6 +105,8 @@ def demonstration(result: Result, hip_height: float) -> Demonstration:
     for side in SIDES:
         ankle = JOINT[f"{side}_ankle"]
         x, _, ball = rest[JOINT[f"{side}_foot"]]
+        x += WIDENING * (robot.rest_place(f"{side}_ankle")[1] - robot.rest_place("pelvis")[1]) / scale
+        x -= WIDENING * rest[JOINT[f"{side}_hip"], 0]
         along = skin[body.part(f"{side}_foot"), 2]
         for name, z in {"heel": along.min(), "ball": ball, "sole": (along.min() + along.max()) / 2}.items():
             places[f"{side}_{name}"] = joints[:, ankle] + rotations[:, ankle] @ ([x, ground, z] - rest[ankle])
@@ -108,14 +114,31 @@ def demonstration(result: Result, hip_height: float) -> Demonstration:
     flesh = rest[JOINT["left_hip"], 2] - skin[body.part("seat"), 2].min()
     places["seat"] = (places["left_hip"] + places["right_hip"]) / 2 - [0, 0, flesh]
     turns = {name: rotations[:, JOINT[name]] @ R_TPOSE_ROBOT for name in names}
+    feet = nearest_rotation(turns["left_ankle"] + turns["right_ankle"])
+    turns["pelvis"] = _untwisting(turns["pelvis"], feet) @ turns["pelvis"]
+    upper_body = _untwisting(turns["spine3"], turns["pelvis"])
+    turns["chest"] = upper_body @ turns["spine3"]
+    for arm in (f"{side}_{joint}" for side in SIDES for joint in ("shoulder", "elbow", "wrist")):
+        places[arm] = places["spine3"] + np.einsum("tab,tb->ta", upper_body, places[arm] - places["spine3"])
     return Demonstration(
         scale,
         track.time,
         track.seen,
         {name: scale * path for name, path in places.items()},
-        turns | {"chest": turns["spine3"]},
+        turns,
         dict(zip(result.part_names.tolist(), track.part_contact.T)),
     )
+
+
+def _untwisting(turns: Turns, below: Turns) -> Turns:
+    """The turn about the vertical that brings a part within `MOST_TWIST` of the one below it.
+
+    A body that was seen badly may be wrung round, and a robot that followed it would cross its legs.
+    """
+    left, left_below = (each[:, 0, 1] + 1j * each[:, 1, 1] for each in (turns, below))
+    twist = np.angle(left * left_below.conj())
+    level = abs(left * left_below)  # somebody on their side has no heading
+    return to_matrix(np.outer(smoothed((twist.clip(-MOST_TWIST, MOST_TWIST) - twist) * level, SMOOTHING), [0, 0, 1]))
 
 
 def seen_around(result: Result, scale: float) -> Seen:

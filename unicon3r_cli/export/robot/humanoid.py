@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from unicon3r_cli.body.skeleton import SIDES
 from unicon3r_cli.core.errors import Unicon3rError
@@ -26,6 +26,9 @@ class Sole:
     T_link_sole: Transform
     """To the middle of the sole, with X forwards and Z up."""
     half_size: Float[np.ndarray, " 2"]
+    most_roll: float
+    most_lean: float
+    """Radians that the shin can lean over the flat sole, sideways and forwards."""
 
     @property
     def corners(self) -> Points:
@@ -60,6 +63,12 @@ class Humanoid:
     def colliding(self) -> Indices:
         return np.flatnonzero(self.model.geom_contype | self.model.geom_conaffinity)
 
+    @cached_property
+    def masks(self) -> tuple[int, int]:
+        """Every bit of its geoms' `contype`, and of their `conaffinity`."""
+        contype, conaffinity = np.bitwise_or.reduce([self.model.geom_contype, self.model.geom_conaffinity], 1).tolist()
+        return contype, conaffinity
+
     def geoms_from(self, body: int) -> Indices:
         """Those that collide, of a body and all that hangs on it."""
         below = np.arange(self.model.nbody) == body
@@ -70,19 +79,16 @@ class Humanoid:
     @cached_property
     def seat_geoms(self) -> Indices:
         """Those of the pelvis and the thighs."""
-        bodies = [self.body("pelvis")]
-        for side in SIDES:
-            body = self.body(f"{side}_knee")
-            while body := self.model.body_parentid[body]:
-                bodies.append(body)
+        bodies = [body for side in SIDES for body in self._chain(f"{side}_knee")[1:]]
         welds = self.model.body_weldid
         return self.colliding[np.isin(welds[self.model.geom_bodyid[self.colliding]], welds[bodies])]
 
     @cached_property
     def soles(self) -> list[Sole]:
-        return [self._sole(f"{side}_ankle") for side in SIDES]
+        return [self._sole(side) for side in SIDES]
 
-    def _sole(self, ankle: str) -> Sole:
+    def _sole(self, side: str) -> Sole:
+        ankle = f"{side}_ankle"
         parts = []
         for geom in self.geoms_from(self.body(ankle)):
             T_rest_geom = rigid(self._rest.geom_xmat[geom].reshape(3, 3), self._rest.geom_xpos[geom])
@@ -91,7 +97,43 @@ class Humanoid:
         height = points[:, 2].min()
         lowest = points[points[:, 2] < height + SOLE_DEPTH, :2]
         middle = np.r_[(lowest.min(0) + lowest.max(0)) / 2, height]
-        return Sole(invert(self.T_rest_link(ankle)) @ rigid(np.eye(3), middle), np.ptp(lowest, axis=0) / 2)
+        T_link_sole = invert(self.T_rest_link(ankle)) @ rigid(np.eye(3), middle)
+        most_roll = min(self._ankle_range(side, (1, 0, 0)), self._ankle_range(side, (-1, 0, 0)))
+        return Sole(T_link_sole, np.ptp(lowest, axis=0) / 2, most_roll, self._ankle_range(side, (0, -1, 0)))
+
+    def _ankle_range(self, side: str, axis: tuple[int, int, int]) -> float:
+        """Radians that the foot can turn from rest, about an axis of the world."""
+        model = self.model
+        cosines = self._rest.xaxis @ axis
+        joints = self.dofs_between(f"{side}_knee", f"{side}_ankle")[model.jnt_dofadr] & (abs(cosines) > SQUARE_COSINE)
+        ends = np.where(cosines > 0, model.jnt_range[:, 1], -model.jnt_range[:, 0])
+        return float(np.where(model.jnt_limited, ends, np.pi)[joints].sum())
+
+    def dofs_between(self, start: str, end: str) -> Bool[np.ndarray, " velocities"]:
+        """Those that move the second joint's body and not the first's."""
+        return np.isin(self.model.dof_bodyid, np.setdiff1d(self._chain(end), self._chain(start)))
+
+    def _chain(self, joint: str) -> list[int]:
+        """Its body, and each one from there to the pelvis."""
+        bodies = [self.body(joint)]
+        while parent := int(self.model.body_parentid[bodies[-1]]):
+            bodies.append(parent)
+        return bodies
+
+    def leg_top(self, side: str) -> Vector:
+        """From between the hips at rest. Some legs hang beside their hip joints, so it is taken above the ankle."""
+        x, _, z = self.rest_place(f"{side}_hip")
+        return np.array([x, self.rest_place(f"{side}_ankle")[1], z]) - self.rest_hips
+
+    @property
+    def rest_hips(self) -> Vector:
+        return (self.rest_place("left_hip") + self.rest_place("right_hip")) / 2
+
+    @property
+    def leg_length(self) -> float:
+        """From the hip to the ankle with the knee straight, seen from the side."""
+        joints = [self.rest_place(f"left_{joint}")[::2] for joint in ("hip", "knee", "ankle")]
+        return float(np.linalg.norm(np.diff(joints, axis=0), axis=1).sum())
 
     @cached_property
     def hip_height(self) -> float:

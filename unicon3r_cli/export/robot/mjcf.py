@@ -12,6 +12,8 @@ from unicon3r_cli.export.robot.supports import PLATE_THICKNESS, Supports
 CLASS = "unicon3r_scene"
 FLOOR_RGBA = (0.75, 0.75, 0.72, 1)
 PLATE_RGBA = (0.85, 0.45, 0.25, 1)
+UNDER_PLATES = 0.001
+"""Metres by which boxes are lowered, since faces in one plane flicker."""
 
 
 def seat_name(index: int) -> str:
@@ -27,8 +29,7 @@ def add_supports(spec: mujoco.MjSpec, supports: Supports, robot: Humanoid) -> No
     geom = (spec.find_default(CLASS) or spec.add_default(CLASS, spec.default)).geom
     geom.type = mujoco.mjtGeom.mjGEOM_BOX
     geom.group = 0
-    geom.contype = int(np.bitwise_or.reduce(robot.model.geom_conaffinity))
-    geom.conaffinity = int(np.bitwise_or.reduce(robot.model.geom_contype))
+    geom.conaffinity, geom.contype = robot.masks
     plane = mujoco.mjtGeom.mjGEOM_PLANE
     _add(spec, name="floor", type=plane, pos=[0, 0, supports.floor], size=[0, 0, 1], rgba=FLOOR_RGBA)
     named = [(f"tread_{index}", plate) for index, plate in enumerate(supports.treads)]
@@ -46,4 +47,4 @@ def add_supports(spec: mujoco.MjSpec, supports: Supports, robot: Humanoid) -> No
 
 def add_boxes(spec: mujoco.MjSpec, boxes: Boxes) -> None:
     for low, high, color in zip(*boxes):
-        _add(spec, pos=(low + high) / 2, size=(high - low) / 2, rgba=[*color.round(2), 1])
+        _add(spec, pos=(low + high) / 2 - [0, 0, UNDER_PLATES], size=(high - low) / 2, rgba=[*color.round(2), 1])

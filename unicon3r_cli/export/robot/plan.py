@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.ndimage import maximum_filter1d
+from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.skeleton import SIDES
-from unicon3r_cli.core.geometry import invert, rigid, to_axis_angle, to_matrix
+from unicon3r_cli.core.geometry import invert, rigid, to_axis_angle, to_matrix, transform
 from unicon3r_cli.export.robot.demonstration import RATE, Demonstration, Flags, Path3, PerTick, smoothed
 from unicon3r_cli.export.robot.humanoid import Humanoid, Sole
 from unicon3r_cli.export.robot.stances import Stance, pitches, runs
@@ -16,12 +18,18 @@ from unicon3r_cli.export.robot.supports import Supports
 
 FLAT_PITCH = np.radians(12)
 """A standing foot that is pitched less lies flat. One that is pitched more rolls on its heel or toes by the rest."""
+ANKLE_SHARE = 0.8
+"""Of the ankle's range. The rest is left for the inverse kinematics."""
+TRAILING = np.radians([8, 18])
+"""From the vertical. Between these, a leg comes to count as behind the body."""
+MOST_PUSH_OFF = np.radians(30)
 EASE = 0.1
 """Seconds over which a foot gathers speed after a stance, and loses it before the next."""
 CLEARANCE = 0.02
 """Metres by which a swinging foot passes over what is under it."""
 HIGHEST_STEP = 0.3
 """Metres above a swinging foot, up to which a tread is to be stepped over and not under."""
+TIP_SMOOTHING = 0.02
 LIFT_SMOOTHING = 0.03
 CROUCH_SMOOTHING = 0.08
 SITTING_DOWN = 0.3
@@ -38,19 +46,25 @@ Poses = Float[np.ndarray, "ticks 4 4"]
 class Plan:
     Ts_world_sole: Float[np.ndarray, "2 ticks 4 4"]
     planted: Bool[np.ndarray, "2 ticks"]
+    held: Float[np.ndarray, "2 ticks"]
+    """1 while planted, falling to 0 on either side."""
     hips: Path3
     """The point between them."""
     sitting: PerTick
     """1 while seated, falling to 0 on either side."""
 
 
+class _Leg(NamedTuple):
+    """As the person moves it."""
+
+    top: Path3
+    shin: Path3
+    """From the ankle to the knee."""
+    T_world_sole: Poses
+
+
 def make_plan(person: Demonstration, supports: Supports, robot: Humanoid) -> Plan:
     count = len(person.time)
-    planted = np.array([_during(stances, count) for stances in supports.feet])
-    soles = []
-    for side, sole, stances, flags in zip(SIDES, robot.soles, supports.feet, planted):
-        followed = rigid(person.turns[f"{side}_ankle"], person.places[f"{side}_sole"])
-        soles.append(_lifted(_stepping(followed, stances, flags, sole), flags, sole, supports))
     sitting = _nearness(_during(supports.seats, count), SITTING_DOWN)
     hips = person.hips
     if supports.seats:
@@ -58,7 +72,23 @@ def make_plan(person: Demonstration, supports: Supports, robot: Humanoid) -> Pla
         for stance in supports.seats:
             shifts[stance.ticks, :2] = stance.place[:2] - hips[stance.ticks, :2]
         hips = hips + sitting[:, None] * _bridged(shifts, sitting == 1)
-    return Plan(np.array(soles), planted, _within_reach(hips, soles, person, robot), sitting)
+    planted = np.array([_during(stances, count) for stances in supports.feet])
+    soles = []
+    crouches = []
+    for side, sole, stances, flags in zip(SIDES, robot.soles, supports.feet, planted):
+        leg = _Leg(
+            hips + person.turns["pelvis"] @ robot.leg_top(side),
+            person.places[f"{side}_knee"] - person.places[f"{side}_ankle"],
+            rigid(person.turns[f"{side}_ankle"], person.places[f"{side}_sole"]),
+        )
+        stood = leg.T_world_sole.copy()
+        for stance in stances:
+            stood[stance.ticks] = _standing(stance, leg, sole, robot.leg_length)
+        poses = _lifted(_stepping(leg.T_world_sole, stood, flags), flags, sole, supports)
+        soles.append(poses)
+        crouches.append(_crouch(leg.top - (poses @ invert(sole.T_link_sole))[:, :3, 3], robot.leg_length))
+    hips = hips - np.outer(_spread(np.max(crouches, 0), CROUCH_SMOOTHING), [0, 0, 1])
+    return Plan(np.array(soles), planted, np.array([_nearness(flags, EASE) for flags in planted]), hips, sitting)
 
 
 def _during(stances: Sequence[Stance], count: int) -> Flags:
@@ -87,23 +117,40 @@ def _spread(needed: PerTick, seconds: float) -> PerTick:
     return np.maximum(needed, smoothed(maximum_filter1d(needed, 2 * round(2 * seconds * RATE) + 1), seconds))
 
 
-def _standing(stance: Stance, pitch: PerTick, sole: Sole) -> Poses:
-    """The sole on its place, rolling about the edge that touches."""
-    pitch = pitch - pitch.clip(-FLAT_PITCH, FLAT_PITCH)
-    pitch[1:][pitch[1:] * pitch[:-1] < 0] = 0  # flat between heel and toes, so that some edge is always still
-    edge = np.outer(np.sign(pitch), [sole.half_size[0], 0, 0])
-    R_flat_sole = to_matrix(np.outer(pitch, [0, 1, 0]))
-    T_flat_sole = rigid(R_flat_sole, edge - np.einsum("tab,tb->ta", R_flat_sole, edge))
-    return rigid(to_matrix(np.array([0, 0, stance.heading])), stance.place) @ T_flat_sole
+def _standing(stance: Stance, leg: _Leg, sole: Sole, length: float) -> Poses:
+    """The sole on its place. It tips as the person's does, and further where the ankle or the leg would not allow."""
+    T_world_flat = rigid(to_matrix(np.array([0, 0, stance.heading])), stance.place)
+    ankle = invert(sole.T_link_sole)[:3, 3]
+    line = transform(invert(T_world_flat), leg.top[stance.ticks]) - ankle
+    shin = leg.shin[stance.ticks] @ T_world_flat[:3, :3]
+    roll = _smooth_tip(_beyond(np.arctan2(-line[:, 1], abs(line[:, 2])), ANKLE_SHARE * sole.most_roll))
+    # Behind the body, a rising heel lengthens the leg, by about the lever from the toes for each radian.
+    wanting = np.linalg.norm(line, axis=1) - LONGEST_LEG * length
+    trailing = np.interp(np.arctan2(line[:, 0], line[:, 2]), TRAILING, [0, 1])
+    push_off = trailing * (wanting / (sole.half_size[0] - ankle[0])).clip(0, MOST_PUSH_OFF)
+    heel_lift = np.maximum(push_off, np.arctan2(shin[:, 0], shin[:, 2]) - ANKLE_SHARE * sole.most_lean)
+    pitch = _beyond(pitches(leg.T_world_sole[stance.ticks, :3, :3]), FLAT_PITCH)
+    pitch = _smooth_tip(np.where(heel_lift > 0, np.maximum(pitch, heel_lift), pitch))
+    pivot = np.c_[np.sign(pitch), -np.sign(roll), np.zeros(len(roll))] * [*sole.half_size, 0]
+    R_flat_sole = Rotation.from_euler("XY", np.c_[roll, pitch]).as_matrix()
+    return T_world_flat @ rigid(R_flat_sole, pivot - np.einsum("tab,tb->ta", R_flat_sole, pivot))
 
 
-def _stepping(followed: Poses, stances: Sequence[Stance], planted: Flags, sole: Sole) -> Poses:
-    """The person's foot, bent to pass through the stances."""
-    if not stances:
+def _beyond(angles: PerTick, free: float) -> PerTick:
+    return angles - angles.clip(-free, free)
+
+
+def _smooth_tip(angles: PerTick) -> PerTick:
+    """It is zero for a tick as it changes sign, so that some edge of the sole is always still."""
+    angles = smoothed(angles, TIP_SMOOTHING)
+    angles[1:][angles[1:] * angles[:-1] < 0] = 0
+    return angles
+
+
+def _stepping(followed: Poses, poses: Poses, planted: Flags) -> Poses:
+    """The person's foot, bent to pass through the planted ones of `poses`."""
+    if not planted.any():
         return followed
-    poses = followed.copy()
-    for stance in stances:
-        poses[stance.ticks] = _standing(stance, pitches(followed[stance.ticks, :3, :3]), sole)
     turns = to_axis_angle(poses[:, :3, :3] @ followed[:, :3, :3].swapaxes(1, 2))
     places = followed[:, :3, 3] + _bridged(poses[:, :3, 3] - followed[:, :3, 3], planted)
     # The foot leaves and arrives at rest: near a stance, its path is drawn towards where it stands.
@@ -133,16 +180,7 @@ def _lifted(poses: Poses, planted: Flags, sole: Sole, supports: Supports) -> Pos
     return lifted
 
 
-def _within_reach(hips: Path3, soles: Sequence[Poses], person: Demonstration, robot: Humanoid) -> Path3:
-    """Lowered wherever a leg would be too short."""
-    needed = np.zeros(len(hips))
-    middle = (robot.rest_place("left_hip") + robot.rest_place("right_hip")) / 2
-    for side, sole, T_world_sole in zip(SIDES, robot.soles, soles):
-        hip, knee, ankle = (robot.rest_place(f"{side}_{joint}") for joint in ("hip", "knee", "ankle"))
-        length = LONGEST_LEG * np.linalg.norm(np.diff([hip, knee, ankle], axis=0)[:, ::2], axis=1).sum()
-        # Legs hang from beside the hip joints in some robots, so the leg's top is taken to be above the ankle.
-        top = hips + person.turns["pelvis"] @ (np.array([hip[0], ankle[1], hip[2]]) - middle)
-        leg = top - (T_world_sole @ invert(sole.T_link_sole))[:, :3, 3]
-        highest = np.sqrt((length**2 - np.square(leg[:, :2]).sum(1)).clip(0))
-        needed = np.maximum(needed, (leg[:, 2] - highest).clip(0, DEEPEST_CROUCH * length))
-    return hips - np.outer(_spread(needed, CROUCH_SMOOTHING), [0, 0, 1])
+def _crouch(leg: Path3, length: float) -> PerTick:
+    """How far the top of a leg must sink for it to reach the ankle."""
+    highest = np.sqrt(((LONGEST_LEG * length) ** 2 - np.square(leg[:, :2]).sum(1)).clip(0))
+    return (leg[:, 2] - highest).clip(0, DEEPEST_CROUCH * length)

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Float
 
 from unicon3r_cli.body.skeleton import SIDES
-from unicon3r_cli.core.geometry import invert, rigid, unit
+from unicon3r_cli.core.geometry import invert, rigid
+from unicon3r_cli.export.robot.arms import Arm
 from unicon3r_cli.export.robot.demonstration import RATE, Demonstration
 from unicon3r_cli.export.robot.humanoid import Humanoid
 from unicon3r_cli.export.robot.mjcf import add_supports, seat_name
 from unicon3r_cli.export.robot.plan import Plan, Poses
 from unicon3r_cli.export.robot.supports import Supports
-from unicon3r_cli.export.robot.tasks import LOOK_AHEAD, Apart, Direction, Resting
+from unicon3r_cli.export.robot.tasks import LOOK_AHEAD, Apart, Resting, set_margin
 
 PLANTED_COSTS = (1000.0, 200.0)
 SWINGING_COSTS = (30.0, 3.0)
@@ -22,7 +23,6 @@ PELVIS_COSTS = (20.0, 3.0)
 CHEST_COSTS = (0.0, 3.0)
 SHIN_COSTS = (0.0, 0.7)
 """For a metre, and for a radian."""
-ARM_COST = 2.0
 REST_COST = 0.2
 """For a radian of each joint from zero."""
 STEADY_COST = 1.0
@@ -40,8 +40,7 @@ SETTLED = 2e-3
 MOST_ITERATIONS = 12
 DAMPING = 1.0
 LANDING = np.linspace(0.3, 0, 30)
-"""The heights in metres from which the robot is lowered into its first pose, so that it comes at supports from above."""
-ARM_BONES = (("shoulder", "elbow"), ("elbow", "wrist"))
+"""Metres from which the robot is lowered into its first pose, so that it comes at its supports from above."""
 
 Trajectory = Float[np.ndarray, "ticks positions"]
 
@@ -57,15 +56,12 @@ class _Solver:
     def __init__(self, person: Demonstration, supports: Supports, plan: Plan, robot: Humanoid) -> None:
         spec = robot.spec.copy()
         add_supports(spec, supports, robot)
+        _make_hands_collide(spec, robot)
         model = spec.compile()
-        model.geom_margin[:] = LOOK_AHEAD / 2
+        set_margin(model, LOOK_AHEAD / 2)
         self.plan = plan
         self.frames = _frame_targets(person, plan, robot)
         self.tasks = {joint: mink.FrameTask(robot.table[joint], "body", *_costs(joint)) for joint in self.frames}
-        self.arms = []
-        for start, end in ((f"{side}_{a}", f"{side}_{b}") for side in SIDES for a, b in ARM_BONES):
-            task = Direction(robot.body(start), robot.body(end), ARM_COST)
-            self.arms.append((task, unit(person.places[end] - person.places[start])))
         self.rest = mink.PostureTask(model, REST_COST)
         self.rest.set_target(model.qpos0)
         self.steady = mink.PostureTask(model, STEADY_COST)
@@ -79,6 +75,7 @@ class _Solver:
         pelvis = mink.SE3.from_matrix(self.frames["pelvis"][0])
         start[:7] = np.r_[pelvis.translation() + np.array([0, 0, LANDING[0]]), pelvis.rotation().wxyz]
         self.configuration = mink.Configuration(model, start)
+        self.arms = [Arm(side, person, robot, self.configuration) for side in SIDES]
 
     def solve(self, tick: int, height: float = 0) -> Float[np.ndarray, " positions"]:
         tasks = self._aim(tick, height)
@@ -98,13 +95,11 @@ class _Solver:
         raised = rigid(np.eye(3), np.array([0, 0, height]))
         for joint, task in self.tasks.items():
             task.set_target(mink.SE3.from_matrix(raised @ self.frames[joint][tick]))
-        for side, planted in zip(SIDES, self.plan.planted[:, tick]):
-            position, orientation = PLANTED_COSTS if planted else SWINGING_COSTS
+        for side, held in zip(SIDES, self.plan.held[:, tick]):
+            position, orientation = np.power(PLANTED_COSTS, held) * np.power(SWINGING_COSTS, 1 - held)
             self.tasks[f"{side}_ankle"].set_position_cost(position)
             self.tasks[f"{side}_ankle"].set_orientation_cost(orientation)
-        for arm, directions in self.arms:
-            arm.target = directions[tick]
-        tasks = [*self.tasks.values(), *(arm for arm, _ in self.arms), self.rest, self.steady]
+        tasks = [*self.tasks.values(), *(task for arm in self.arms for task in arm.tasks(tick)), self.rest, self.steady]
         sitting = self.plan.sitting[tick]
         if not sitting or height or not len(self.resting.geoms):
             return tasks
@@ -120,6 +115,14 @@ class _Solver:
         return np.zeros(self.configuration.nv)
 
 
+def _make_hands_collide(spec: mujoco.MjSpec, robot: Humanoid) -> None:
+    """Some models only draw them, and a real hand would strike the thigh."""
+    for side in SIDES:
+        for geom in spec.body(robot.table[f"{side}_wrist"]).find_all("geom"):
+            geom.contype = geom.contype or robot.masks[1]
+            geom.conaffinity = geom.conaffinity or robot.masks[0]
+
+
 def _costs(joint: str) -> tuple[float, float]:
     by_kind = {"pelvis": PELVIS_COSTS, "chest": CHEST_COSTS, "knee": SHIN_COSTS, "ankle": SWINGING_COSTS}
     return by_kind[joint.split("_")[-1]]
@@ -127,8 +130,7 @@ def _costs(joint: str) -> tuple[float, float]:
 
 def _frame_targets(person: Demonstration, plan: Plan, robot: Humanoid) -> dict[str, Poses]:
     """`T_world_link` of each link that has a task. Only the pelvis's and the feet's places count."""
-    hips = (robot.rest_place("left_hip") + robot.rest_place("right_hip")) / 2
-    T_hips_rest = rigid(np.eye(3), -hips)
+    T_hips_rest = rigid(np.eye(3), -robot.rest_hips)
     joints = ("pelvis", "chest", *(f"{side}_knee" for side in SIDES))
     targets = {
         joint: rigid(person.turns[joint], plan.hips) @ T_hips_rest @ robot.T_rest_link(joint) for joint in joints

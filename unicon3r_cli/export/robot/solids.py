@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from jaxtyping import Float, Integer
+from jaxtyping import Bool, Float, Integer
 from scipy.spatial import KDTree
 
 from unicon3r_cli.core.shapes import Points
@@ -29,7 +29,7 @@ CLOSED_GAP = 12
 THICKNESS = 3
 """Layers of solid under a surface."""
 FOOTING = 40
-"""The same where nothing was seen lower down, so that steps and ledges are solid."""
+"""The same for a level one with nothing seen below it, so that steps and ledges are solid."""
 COARSE = 8
 """Layers to which undersides and the tops of walls are rounded, so that more columns are alike."""
 APRON = 0.08
@@ -40,7 +40,7 @@ ROBOT_SPACING = 0.02
 """Metres between samples of the robot's surface."""
 SINK = 0.003
 """Metres that the robot may be in a top without cutting it away."""
-TICKS_AT_ONCE = 25
+TICKS_AT_ONCE = 10
 GREY = (0.5, 0.5, 0.5)
 
 Keys = Integer[np.ndarray, " keys"]
@@ -57,8 +57,7 @@ class Boxes(NamedTuple):
 
 def solids(seen: Seen, supports: Supports, robot: Humanoid, qpos: Float[np.ndarray, "ticks positions"]) -> Boxes:
     origin = np.array([*(qpos[0, :2] // CELL * CELL), supports.floor])
-    solid = _columns(seen, supports, origin)
-    solid = _without(solid, _swept(robot, qpos, origin, solid))
+    solid = _without(_columns(seen, supports, origin), _swept(robot, qpos, origin))
     bottoms = solid[:, :1] // STRIDES % AXIS_CELLS
     corners = np.stack([bottoms, bottoms + np.c_[np.ones((len(solid), 2), int), np.diff(solid)]], 1)
     low, high = ((_joined(_joined(corners, 0), 1) - MIDDLE) * SIDES + origin).swapaxes(0, 1)
@@ -79,13 +78,14 @@ def _columns(seen: Seen, supports: Supports, origin: Float[np.ndarray, " 3"]) ->
     spans = _united(np.c_[keys, keys + CLOSED_GAP]) - [0, CLOSED_GAP]
     cells, (bottoms, tops) = spans[:, 0] // AXIS_CELLS, (spans % AXIS_CELLS - MIDDLE).T
     lowest = np.diff(cells, prepend=-1) > 0
-    bottoms = (bottoms - np.where(lowest, FOOTING, THICKNESS)) // COARSE * COARSE
-    tops = np.where(np.isin(spans[:, 1], keys[level]), tops, tops // COARSE * COARSE)
+    flat = np.isin(spans[:, 1], keys[level])
+    bottoms = (bottoms - np.where(lowest & flat, FOOTING, THICKNESS)) // COARSE * COARSE
+    tops = np.where(flat, tops, tops // COARSE * COARSE)
     spans = np.c_[bottoms.clip(0), tops] + (cells * AXIS_CELLS + MIDDLE)[:, None]
     return _united(spans[tops * LAYER >= SAME_LEVEL])
 
 
-def _with_aprons(seen: Seen, supports: Supports) -> tuple[Points, np.ndarray]:
+def _with_aprons(seen: Seen, supports: Supports) -> tuple[Points, Bool[np.ndarray, " points"]]:
     """The samples and which are level, with a level surface around each plate."""
     plates = [*supports.treads, *supports.seat_plates]
     if not plates:
@@ -105,27 +105,20 @@ def _with_aprons(seen: Seen, supports: Supports) -> tuple[Points, np.ndarray]:
     return np.r_[points, added], np.r_[seen.level | alike, np.ones(len(added), bool)]
 
 
-def _swept(
-    robot: Humanoid, qpos: Float[np.ndarray, "ticks positions"], origin: Float[np.ndarray, " 3"], solid: Spans
-) -> Spans:
-    """The room that the robot takes up at any tick, in the cells that have something solid."""
-    cells = np.unique(solid[:, 0] // AXIS_CELLS)
-    swept = np.zeros((0, 2), int)
-    if not len(cells):
-        return swept
-    # A sample stands for the surface around it, which may reach into the next cell.
-    reaches = ROBOT_SPACING * np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
+def _swept(robot: Humanoid, qpos: Float[np.ndarray, "ticks positions"], origin: Float[np.ndarray, " 3"]) -> Spans:
+    """The room that the robot takes up at any tick."""
+    parts = []
     for surfaces in _surfaces(robot, qpos):
-        spans = [swept]
+        spans = []
         for points in surfaces:
-            offsets = points.reshape(-1, 3) - origin + [0, 0, SINK]
-            keys = np.concatenate([_keys(offsets + reach) for reach in reaches])
-            keys = np.unique(keys[np.isin(keys // AXIS_CELLS, cells)])
+            # A sample stands for the surface around it, so it is given to the four cells at its nearest corner.
+            keys = np.sort(_keys(points.reshape(-1, 3) - origin + [CELL / 2, CELL / 2, SINK]))
             # A geom is convex, so it fills a cell from its lowest sample there to its highest.
             firsts = np.diff(keys // AXIS_CELLS, prepend=-1) > 0
             spans.append(np.c_[keys[firsts], keys[np.roll(firsts, -1)] + THICKNESS])
-        swept = _united(np.concatenate(spans))
-    return swept
+        parts.append(_united(np.concatenate(spans)))
+    at_corners = _united(np.concatenate(parts))
+    return _united(np.concatenate([at_corners - STRIDES[:2] @ cell for cell in np.ndindex(2, 2)]))
 
 
 def _surfaces(robot: Humanoid, qpos: Float[np.ndarray, "ticks positions"]) -> Iterator[list[Points]]:

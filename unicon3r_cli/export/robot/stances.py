@@ -16,10 +16,10 @@ STILL_SPEED = 0.6
 """The person's metres a second, under which a touching foot stands."""
 BEARING_SPEED = 1.5
 """The same for the slower foot when neither is that still, since one of them bears the weight."""
-SEATED_SPEED = 0.25
-"""The same for the seat."""
+SEATED_SPEED = 0.15
+"""The same for the seat, up or down."""
 FOOT_DRIFT = 0.12
-SEAT_DRIFT = 0.25
+SEAT_DRIFT = 0.35
 """The person's metres from a stance's middle, beyond which it is two stances."""
 TWIST = np.radians(30)
 """The same for its heading."""
@@ -29,6 +29,8 @@ SHORTEST_STEP = round(0.16 * RATE)
 PITCHES = np.radians([-35, 70])
 """From toes up to toes down. Beyond them, or past `MOST_ROLL`, it is not the sole that touches."""
 MOST_ROLL = np.radians(45)
+KNEELING_PITCH = np.radians(30)
+"""Beyond it, a foot whose shin touches is left free, so that the knee can find the floor."""
 SEATED_TILT = np.radians(60)
 """Of the pelvis from upright. Beyond it, the person is lying."""
 
@@ -66,7 +68,8 @@ def foot_stances(person: Demonstration) -> list[list[Stance]]:
 
 def seat_stances(person: Demonstration) -> list[Stance]:
     turns = person.turns["pelvis"]
-    still = person.touches("seat") & (person.speed("seat") < SEATED_SPEED) & (turns[:, 2, 2] > np.cos(SEATED_TILT))
+    still = person.touches("seat") & (abs(person.velocity("seat")[:, 2]) < SEATED_SPEED)
+    still &= turns[:, 2, 2] > np.cos(SEATED_TILT)
     return _stances(still, person.places["seat"], headings(turns), SEAT_DRIFT * person.scale)
 
 
@@ -75,8 +78,9 @@ def _touching_speed(person: Demonstration, side: str) -> PerTick:
     turns = person.turns[f"{side}_ankle"]
     pitch = pitches(turns)
     on_sole = (pitch > PITCHES[0]) & (pitch < PITCHES[1]) & (abs(turns[:, 2, 1]) < np.sin(MOST_ROLL))
-    speed = np.minimum(person.speed(f"{side}_heel"), person.speed(f"{side}_ball"))
-    return np.where(on_sole & person.touches(f"{side}_foot"), speed, np.inf)
+    kneeling = person.touches(f"{side}_shin") & (pitch > KNEELING_PITCH)
+    speed = np.linalg.norm([person.velocity(f"{side}_{end}") for end in ("heel", "ball")], axis=2).min(0)
+    return np.where(on_sole & person.touches(f"{side}_foot") & ~kneeling, speed, np.inf)
 
 
 def _flat_places(person: Demonstration, side: str) -> Path3:

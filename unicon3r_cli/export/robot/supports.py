@@ -6,25 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
+from unicon3r_cli.body.skeleton import SIDES
 from unicon3r_cli.core.geometry import to_matrix
 from unicon3r_cli.core.shapes import Points, Vector
 from unicon3r_cli.export.robot.demonstration import Demonstration, Seen
 from unicon3r_cli.export.robot.humanoid import Humanoid
-from unicon3r_cli.export.robot.stances import Stance, foot_stances, seat_stances
+from unicon3r_cli.export.robot.stances import SEAT_DRIFT, Stance, foot_stances, seat_stances
 
 LAYER = 0.01
 """Metres. Every top in the scene is a whole number of these above the floor."""
 SEARCHES = ((0.1, 0.08), (0.5, 0.04))
 """Metres across and up or down in which a stance looks for a surface: under it, or failing that around it."""
 SAME_LEVEL = 0.04
-NEIGHBOURS = 0.3
-"""Metres up or down, and across, within which two stances are on one surface."""
+"""Metres. A smaller difference in height is taken for an error."""
+ONE_SURFACE = np.array([[0.3, SAME_LEVEL], [0.2, 2 * SAME_LEVEL]])
+"""Metres across, and up or down. Two stances within either pair of them are on one surface."""
 DROP = 0.15
 """Metres under the lowest stance, from which on lower ground is not taken for an error."""
 LOW_PERCENTILE = 5
 PLATE_THICKNESS = 0.03
 SEAT_HALF_SIZE = np.array([0.1, 0.18])
 """Forwards and sideways, in the person's metres."""
+LEG_RADIUS = 0.07
+"""In the person's metres."""
+LEG_SAMPLES = 8
+"""Along a shin."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Supports:
     seats: list[Stance]
     treads: list[Plate]
     seat_plates: list[Plate]
+    """One for each of `seats` that is above the floor."""
 
 
 def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Supports:
@@ -59,11 +66,42 @@ def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Support
     levelled = iter(places)
     *feet, seats = ([replace(stance, place=next(levelled)) for stance in group] for group in groups)
 
+    seats = _clear_of_legs(_shared(seats, person), person, floor)
+
     def plates(stances: Sequence[Stance], half_size: Float[np.ndarray, " 2"]) -> list[Plate]:
         return [Plate(stance.place, stance.heading, half_size) for stance in stances if stance.place[2] > floor]
 
     treads = [plate for stances, sole in zip(feet, robot.soles) for plate in plates(stances, sole.half_size + LAYER)]
     return Supports(floor, feet, seats, treads, plates(seats, SEAT_HALF_SIZE * person.scale))
+
+
+def _shared(seats: Sequence[Stance], person: Demonstration) -> list[Stance]:
+    """Each is moved to the longest one near it, since they are on the same chair."""
+    longest_first = sorted(seats, key=lambda seat: seat.ticks.start - seat.ticks.stop)
+    shared: list[Stance] = []
+    for seat in longest_first:
+        near = (other for other in shared if np.linalg.norm(other.place - seat.place) < SEAT_DRIFT * person.scale)
+        shared.append(replace(next(near, seat), ticks=seat.ticks))
+    return sorted(shared, key=lambda seat: seat.ticks.start)
+
+
+def _clear_of_legs(seats: Sequence[Stance], person: Demonstration, floor: float) -> list[Stance]:
+    """Each is moved back until the person's legs never pass through it. One that they always would is no seat."""
+    parts = []
+    for side in SIDES:
+        hip, knee, ankle = (person.places[f"{side}_{joint}"] for joint in ("hip", "knee", "ankle"))
+        parts += [*np.linspace(ankle, knee, LEG_SAMPLES), *np.linspace(knee, (hip + knee) / 2, LEG_SAMPLES // 2)]
+    legs = np.concatenate(parts)
+    radius = LEG_RADIUS * person.scale
+    kept = []
+    for seat in seats:
+        at_its_height = legs[abs(legs[:, 2] - seat.place[2]) < radius / 2] if seat.place[2] > floor else legs[:0]
+        for back in np.arange(0, SEAT_DRIFT * person.scale, LAYER):
+            place = seat.place - back * np.array([np.cos(seat.heading), np.sin(seat.heading), 0])
+            if (Plate(place, seat.heading, SEAT_HALF_SIZE * person.scale).outside(at_its_height) > radius).all():
+                kept.append(replace(seat, place=place))
+                break
+    return kept
 
 
 def _surface_height(place: Vector, seen: Seen) -> float:
@@ -88,10 +126,11 @@ def _level(places: Points, floor: float) -> None:
     """Give stances on one surface one height, so that neither's plate is in the other's way."""
     for index, place in enumerate(places):
         offsets = places[:index] - place
-        alike = (np.linalg.norm(offsets[:, :2], axis=1) < NEIGHBOURS) & (abs(offsets[:, 2]) < SAME_LEVEL)
+        apart = np.c_[np.linalg.norm(offsets[:, :2], axis=1), abs(offsets[:, 2])]
+        alike = (apart[:, None] < ONE_SURFACE).all(2).any(1)
         if place[2] < floor + SAME_LEVEL:
             place[2] = floor
         elif alike.any():
-            place[2] = places[alike.argmax(), 2]
+            place[2] = places[np.where(alike, apart[:, 0], np.inf).argmin(), 2]
         else:
             place[2] = floor + LAYER * round((place[2] - floor) / LAYER)

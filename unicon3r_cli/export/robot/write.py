@@ -17,17 +17,19 @@ from unicon3r_cli.export.robot.plan import Plan, make_plan
 from unicon3r_cli.export.robot.retarget import Trajectory, retarget
 from unicon3r_cli.export.robot.solids import solids
 from unicon3r_cli.export.robot.supports import find_supports
-from unicon3r_cli.export.robot.tasks import overlaps_at_rest, touches
+from unicon3r_cli.export.robot.tasks import overlaps_at_rest, set_margin, touches
 from unicon3r_cli.result import Result
 
 log = getLogger(__name__)
 TOLERANCE = 0.01
-"""Metres from the scene within which a link touches it. A deeper overlap, or a foot further from its place, is a fault."""
+"""Metres within which a link touches the scene. A deeper overlap is a fault, as is a foot further out of place."""
+ASTRAY = 0.25
+"""The same for the hips, as a share of their height."""
 START_KEY = "unicon3r_start"
 
 
 def write_take(result: Result, folder: Path, robot: Humanoid) -> None:
-    person = demonstration(result, robot.hip_height)
+    person = demonstration(result, robot)
     seen = seen_around(result, person.scale)
     supports = find_supports(person, seen, robot)
     plan = make_plan(person, supports, robot)
@@ -86,11 +88,12 @@ def _velocities(model: mujoco.MjModel, qpos: Trajectory) -> Float[np.ndarray, "t
 def _played(
     model: mujoco.MjModel, qpos: Trajectory, plan: Plan, robot: Humanoid
 ) -> tuple[Bool[np.ndarray, "ticks bodies"], Bool[np.ndarray, " ticks"]]:
-    """Which links touch the scene, and whether anything overlaps or a planted foot is out of place."""
-    model.geom_margin[:] = TOLERANCE
+    """Which links touch the scene, and whether anything overlaps or is out of place."""
+    set_margin(model, TOLERANCE)
     data = mujoco.MjData(model)
     by_design = overlaps_at_rest(model)
     feet = [robot.body(f"{side}_ankle") for side in SIDES]
+    hips = [robot.body(f"{side}_hip") for side in SIDES]
     places = np.array([T @ invert(sole.T_link_sole) for T, sole in zip(plan.Ts_world_sole, robot.soles)])[..., :3, 3]
     contact = np.zeros((len(qpos), model.nbody), bool)
     faulty = np.zeros(len(qpos), bool)
@@ -98,8 +101,9 @@ def _played(
         mujoco.mj_kinematics(model, data)
         misses = np.linalg.norm(data.xpos[feet] - places[:, tick], axis=1)
         faulty[tick] = (misses[plan.planted[:, tick]] > TOLERANCE).any()
-        for touch in touches(model, data, by_design):
-            other, body = sorted(model.geom_bodyid[geom] for geom in touch.geoms)
-            contact[tick, body] |= other == 0 and touch.distance < TOLERANCE
-            faulty[tick] |= touch.distance < -TOLERANCE
+        faulty[tick] |= np.linalg.norm(data.xpos[hips].mean(0) - plan.hips[tick]) > ASTRAY * robot.hip_height
+        found = touches(model, data, by_design)
+        others, bodies = np.sort(model.geom_bodyid[found.geoms]).T
+        contact[tick, bodies[(others == 0) & (found.distances < TOLERANCE)]] = True
+        faulty[tick] |= (found.distances < -TOLERANCE).any()
     return contact, faulty
