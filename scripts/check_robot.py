@@ -15,6 +15,8 @@ from PIL import Image
 FAR = 0.05
 """Metres. A larger gap is given as this."""
 TOUCHING = 0.01
+SLIPPING = 0.02
+"""Metres a second."""
 PICTURE = (400, 320)
 """Height and width."""
 
@@ -64,6 +66,7 @@ def measure(folder):
         "frames with a foot planted, %": 100 * planted.any(1).mean(),
         "planted foot's gap": 100 * abs(gaps[:, feet][planted]).max(initial=0),
         "planted foot's speed": 100 * slips[1:][staying].max(initial=0),
+        "planted frames over 2 cm/s": int(((slips[1:] > SLIPPING) & staying).any(1).sum()),
         "depth in the scene": 100 * in_scene,
         "depth in itself": 100 * in_itself,
         "past a limit": max(beyond.max(), 0),

@@ -31,8 +31,9 @@ class Sole:
     """Radians that the shin can lean over the flat sole, sideways and forwards."""
 
     @property
-    def corners(self) -> Points:
-        return np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) * [*self.half_size, 0]
+    def outline(self) -> Points:
+        """Along its two sides."""
+        return np.array([(x, y, 0) for x in np.linspace(-1, 1, 5) for y in (-1, 1)]) * [*self.half_size, 0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The paths that the robot's soles and hips are to follow."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ from unicon3r_cli.body.skeleton import SIDES
 from unicon3r_cli.core.geometry import invert, rigid, to_axis_angle, to_matrix, transform
 from unicon3r_cli.export.robot.demonstration import RATE, Demonstration, Flags, Path3, PerTick, smoothed
 from unicon3r_cli.export.robot.humanoid import Humanoid, Sole
-from unicon3r_cli.export.robot.stances import Stance, pitches, runs
-from unicon3r_cli.export.robot.supports import Supports
+from unicon3r_cli.export.robot.stances import PITCHES, Stance, during, pitches, runs
+from unicon3r_cli.export.robot.supports import Supports, yaw
 
 FLAT_PITCH = np.radians(12)
 """A standing foot that is pitched less lies flat. One that is pitched more rolls on its heel or toes by the rest."""
@@ -65,14 +64,14 @@ class _Leg(NamedTuple):
 
 def make_plan(person: Demonstration, supports: Supports, robot: Humanoid) -> Plan:
     count = len(person.time)
-    sitting = _nearness(_during(supports.seats, count), SITTING_DOWN)
+    sitting = _nearness(during(supports.seats, count), SITTING_DOWN)
     hips = person.hips
     if supports.seats:
         shifts = np.zeros((count, 3))
         for stance in supports.seats:
             shifts[stance.ticks, :2] = stance.place[:2] - hips[stance.ticks, :2]
         hips = hips + sitting[:, None] * _bridged(shifts, sitting == 1)
-    planted = np.array([_during(stances, count) for stances in supports.feet])
+    planted = np.array([during(stances, count) for stances in supports.feet])
     soles = []
     crouches = []
     for side, sole, stances, flags in zip(SIDES, robot.soles, supports.feet, planted):
@@ -89,13 +88,6 @@ def make_plan(person: Demonstration, supports: Supports, robot: Humanoid) -> Pla
         crouches.append(_crouch(leg.top - (poses @ invert(sole.T_link_sole))[:, :3, 3], robot.leg_length))
     hips = hips - np.outer(_spread(np.max(crouches, 0), CROUCH_SMOOTHING), [0, 0, 1])
     return Plan(np.array(soles), planted, np.array([_nearness(flags, EASE) for flags in planted]), hips, sitting)
-
-
-def _during(stances: Sequence[Stance], count: int) -> Flags:
-    flags = np.zeros(count, bool)
-    for stance in stances:
-        flags[stance.ticks] = True
-    return flags
 
 
 def _nearness(flags: Flags, seconds: float) -> PerTick:
@@ -119,7 +111,7 @@ def _spread(needed: PerTick, seconds: float) -> PerTick:
 
 def _standing(stance: Stance, leg: _Leg, sole: Sole, length: float) -> Poses:
     """The sole on its place. It tips as the person's does, and further where the ankle or the leg would not allow."""
-    T_world_flat = rigid(to_matrix(np.array([0, 0, stance.heading])), stance.place)
+    T_world_flat = rigid(yaw(stance.heading), stance.place)
     ankle = invert(sole.T_link_sole)[:3, 3]
     line = transform(invert(T_world_flat), leg.top[stance.ticks]) - ankle
     shin = leg.shin[stance.ticks] @ T_world_flat[:3, :3]
@@ -129,7 +121,7 @@ def _standing(stance: Stance, leg: _Leg, sole: Sole, length: float) -> Poses:
     trailing = np.interp(np.arctan2(line[:, 0], line[:, 2]), TRAILING, [0, 1])
     push_off = trailing * (wanting / (sole.half_size[0] - ankle[0])).clip(0, MOST_PUSH_OFF)
     heel_lift = np.maximum(push_off, np.arctan2(shin[:, 0], shin[:, 2]) - ANKLE_SHARE * sole.most_lean)
-    pitch = _beyond(pitches(leg.T_world_sole[stance.ticks, :3, :3]), FLAT_PITCH)
+    pitch = _beyond(pitches(leg.T_world_sole[stance.ticks, :3, :3]).clip(*PITCHES), FLAT_PITCH)
     pitch = _smooth_tip(np.where(heel_lift > 0, np.maximum(pitch, heel_lift), pitch))
     pivot = np.c_[np.sign(pitch), -np.sign(roll), np.zeros(len(roll))] * [*sole.half_size, 0]
     R_flat_sole = Rotation.from_euler("XY", np.c_[roll, pitch]).as_matrix()
@@ -166,8 +158,7 @@ def _stepping(followed: Poses, poses: Poses, planted: Flags) -> Poses:
 
 def _lifted(poses: Poses, planted: Flags, sole: Sole, supports: Supports) -> Poses:
     """With the swings raised over the floor and the treads."""
-    outline = np.r_[sole.corners, sole.corners * [0, 1, 1], sole.corners * [0.5, 1, 1]]
-    points = outline @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
+    points = sole.outline @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
     under = np.full(points.shape[:2], supports.floor)
     for tread in supports.treads:
         near = np.flatnonzero(abs(poses[:, :3, 3] - tread.top).max(1) < HIGHEST_STEP)

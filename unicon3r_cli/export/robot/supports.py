@@ -1,5 +1,6 @@
 """What bears the robot: a floor, and a level plate under each stance that is above it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,9 +9,9 @@ from jaxtyping import Float
 
 from unicon3r_cli.body.skeleton import SIDES
 from unicon3r_cli.core.geometry import to_matrix
-from unicon3r_cli.core.shapes import Points, Vector
+from unicon3r_cli.core.shapes import Points, RotationMatrix, Vector
 from unicon3r_cli.export.robot.demonstration import Demonstration, Seen
-from unicon3r_cli.export.robot.humanoid import Humanoid
+from unicon3r_cli.export.robot.humanoid import Humanoid, Sole
 from unicon3r_cli.export.robot.stances import SEAT_DRIFT, Stance, foot_stances, seat_stances
 
 LAYER = 0.01
@@ -27,6 +28,10 @@ LOW_PERCENTILE = 5
 PLATE_THICKNESS = 0.03
 SEAT_HALF_SIZE = np.array([0.1, 0.18])
 """Forwards and sideways, in the person's metres."""
+SHIN_ROOM = 0.5
+"""Metres from a foothold within which a higher tread may be in the leg's way."""
+NUDGES = np.array(sorted(((x, y, 0) for x in range(-8, 9) for y in range(-8, 9)), key=lambda xy: math.hypot(*xy))) / 4
+"""The moves that a foothold may try, shortest first, in halves of its length."""
 LEG_RADIUS = 0.07
 """In the person's metres."""
 LEG_SAMPLES = 8
@@ -42,7 +47,7 @@ class Plate:
 
     def outside(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
         """How far points are beyond its edge, seen from above."""
-        points_plate = (points - self.top) @ to_matrix(np.array([0, 0, self.heading]))
+        points_plate = (points - self.top) @ yaw(self.heading)
         return (abs(points_plate[..., :2]) - self.half_size).max(-1)
 
 
@@ -66,6 +71,7 @@ def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Support
     levelled = iter(places)
     *feet, seats = ([replace(stance, place=next(levelled)) for stance in group] for group in groups)
 
+    feet = _out_from_under(feet, robot.soles)
     seats = _clear_of_legs(_shared(seats, person), person, floor)
 
     def plates(stances: Sequence[Stance], half_size: Float[np.ndarray, " 2"]) -> list[Plate]:
@@ -73,6 +79,31 @@ def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Support
 
     treads = [plate for stances, sole in zip(feet, robot.soles) for plate in plates(stances, sole.half_size + LAYER)]
     return Supports(floor, feet, seats, treads, plates(seats, SEAT_HALF_SIZE * person.scale))
+
+
+def _out_from_under(feet: list[list[Stance]], soles: Sequence[Sole]) -> list[list[Stance]]:
+    """Each foothold is moved aside until no higher one's tread is over it."""
+    moved = [list(stances) for stances in feet]
+    order = [(side, index) for side, stances in enumerate(feet) for index in range(len(stances))]
+    treads: list[Plate] = []
+    tops = np.zeros((0, 3))
+    for side, index in sorted(order, key=lambda which: -feet[which[0]][which[1]].place[2]):
+        stance = feet[side][index]
+        offsets = tops - stance.place
+        near = (offsets[:, 2] > 0) & (np.linalg.norm(offsets, axis=1) < SHIN_ROOM)
+        if near.any():
+            shifts = NUDGES * soles[side].half_size[0]
+            outlines = stance.place + shifts[:, None] + soles[side].outline @ yaw(stance.heading).T
+            rooms = [treads[other].outside(outlines).min(1) for other in np.flatnonzero(near)]
+            stance = replace(stance, place=stance.place + shifts[(np.min(rooms, 0) > LAYER).argmax()])
+        moved[side][index] = stance
+        treads.append(Plate(stance.place, stance.heading, soles[side].half_size + LAYER))
+        tops = np.r_[tops, stance.place[None]]
+    return moved
+
+
+def yaw(heading: float) -> RotationMatrix:
+    return to_matrix(np.array([0, 0, heading]))
 
 
 def _shared(seats: Sequence[Stance], person: Demonstration) -> list[Stance]:

@@ -25,6 +25,8 @@ TOLERANCE = 0.01
 """Metres within which a link touches the scene. A deeper overlap is a fault, as is a foot further out of place."""
 ASTRAY = 0.25
 """The same for the hips, as a share of their height."""
+SLIPPING = 0.02
+"""Metres a second, over which a planted foot's speed is a fault."""
 START_KEY = "unicon3r_start"
 
 
@@ -97,13 +99,16 @@ def _played(
     places = np.array([T @ invert(sole.T_link_sole) for T, sole in zip(plan.Ts_world_sole, robot.soles)])[..., :3, 3]
     contact = np.zeros((len(qpos), model.nbody), bool)
     faulty = np.zeros(len(qpos), bool)
+    misses = np.zeros_like(places)
     for tick, data.qpos in enumerate(qpos):
         mujoco.mj_kinematics(model, data)
-        misses = np.linalg.norm(data.xpos[feet] - places[:, tick], axis=1)
-        faulty[tick] = (misses[plan.planted[:, tick]] > TOLERANCE).any()
-        faulty[tick] |= np.linalg.norm(data.xpos[hips].mean(0) - plan.hips[tick]) > ASTRAY * robot.hip_height
+        misses[:, tick] = data.xpos[feet] - places[:, tick]
+        faulty[tick] = np.linalg.norm(data.xpos[hips].mean(0) - plan.hips[tick]) > ASTRAY * robot.hip_height
         found = touches(model, data, by_design)
         others, bodies = np.sort(model.geom_bodyid[found.geoms]).T
         contact[tick, bodies[(others == 0) & (found.distances < TOLERANCE)]] = True
         faulty[tick] |= (found.distances < -TOLERANCE).any()
+    faulty |= (plan.planted & (np.linalg.norm(misses, axis=2) > TOLERANCE)).any(0)
+    slipping = np.linalg.norm(np.diff(misses, axis=1), axis=2) * RATE > SLIPPING
+    faulty[1:] |= (slipping & plan.planted[:, 1:] & plan.planted[:, :-1]).any(0)
     return contact, faulty
