@@ -24,6 +24,8 @@ TRAILING = np.radians([8, 18])
 MOST_PUSH_OFF = np.radians(30)
 EASE = 0.1
 """Seconds over which a foot gathers speed after a stance, and loses it before the next."""
+MOST_HELD = 0.45
+"""How firmly a foot is held just beside a stance. It must give way to one that is planted."""
 CLEARANCE = 0.02
 """Metres by which a swinging foot passes over what is under it."""
 HIGHEST_STEP = 0.3
@@ -87,7 +89,8 @@ def make_plan(person: Demonstration, supports: Supports, robot: Humanoid) -> Pla
         soles.append(poses)
         crouches.append(_crouch(leg.top - (poses @ invert(sole.T_link_sole))[:, :3, 3], robot.leg_length))
     hips = hips - np.outer(_spread(np.max(crouches, 0), CROUCH_SMOOTHING), [0, 0, 1])
-    return Plan(np.array(soles), planted, np.array([_nearness(flags, EASE) for flags in planted]), hips, sitting)
+    held = np.where(planted, 1, [MOST_HELD * _nearness(flags, EASE) for flags in planted])
+    return Plan(np.array(soles), planted, held, hips, sitting)
 
 
 def _nearness(flags: Flags, seconds: float) -> PerTick:

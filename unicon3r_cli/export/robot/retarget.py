@@ -17,7 +17,7 @@ from unicon3r_cli.export.robot.plan import Plan, Poses
 from unicon3r_cli.export.robot.supports import Supports
 from unicon3r_cli.export.robot.tasks import LOOK_AHEAD, Apart, Resting, set_margin
 
-PLANTED_COSTS = (1000.0, 200.0)
+PLANTED_COSTS = (3000.0, 600.0)
 SWINGING_COSTS = (30.0, 3.0)
 PELVIS_COSTS = (20.0, 3.0)
 CHEST_COSTS = (0.0, 3.0)
@@ -33,6 +33,9 @@ FASTEST_JOINT = 15.0
 """Radians a second."""
 LIMIT_MARGIN = 1e-3
 """Radians that joints keep from their limits, which the MJCF that we write rounds."""
+LEAST_BEND = 0.15
+NEARLY_STRAIGHT = 0.4
+"""In radians. A knee keeps the first from zero, if one end of its range is within the second."""
 LONGEST_ITERATION = 0.2
 """Radians or metres."""
 SETTLED = 2e-3
@@ -42,6 +45,7 @@ DAMPING = 1.0
 LANDING = np.linspace(0.3, 0, 30)
 """Metres from which the robot is lowered into its first pose, so that it comes at its supports from above."""
 
+Positions = Float[np.ndarray, " positions"]
 Trajectory = Float[np.ndarray, "ticks positions"]
 
 
@@ -70,14 +74,14 @@ class _Solver:
         self.seats = _nearest_seats(model, supports, len(person.time))
         self.apart = Apart(model)
         self.range = mink.ConfigurationLimit(model, 1.0, LIMIT_MARGIN)
-        self.bounds = self.range.lower.copy(), self.range.upper.copy()
+        self.bounds = _with_knees_bent(self.range.lower.copy(), self.range.upper.copy(), robot)
         start = model.qpos0.clip(*self.bounds)
         pelvis = mink.SE3.from_matrix(self.frames["pelvis"][0])
         start[:7] = np.r_[pelvis.translation() + np.array([0, 0, LANDING[0]]), pelvis.rotation().wxyz]
         self.configuration = mink.Configuration(model, start)
         self.arms = [Arm(side, person, robot, self.configuration) for side in SIDES]
 
-    def solve(self, tick: int, height: float = 0) -> Float[np.ndarray, " positions"]:
+    def solve(self, tick: int, height: float = 0) -> Positions:
         tasks = self._aim(tick, height)
         before = self.configuration.q
         self.steady.set_target(before)
@@ -85,7 +89,7 @@ class _Solver:
         self.range.upper = np.minimum(self.bounds[1], before + FASTEST_JOINT / RATE)
         for _ in range(MOST_ITERATIONS):
             step = self._step(tasks)
-            longest = abs(step).max()
+            longest = float(np.abs(step).max())
             self.configuration.integrate_inplace(step, LONGEST_ITERATION / max(longest, LONGEST_ITERATION))
             if longest < SETTLED:
                 break
@@ -113,6 +117,17 @@ class _Solver:
             with suppress(mink.NoSolutionFound):
                 return mink.solve_ik(self.configuration, tasks, 1.0, "daqp", DAMPING, limits=[self.range, self.apart])
         return np.zeros(self.configuration.nv)
+
+
+def _with_knees_bent(lower: Positions, upper: Positions, robot: Humanoid) -> tuple[Positions, Positions]:
+    """A knee that gets past straight stays there, since bending it further back also shortens the leg."""
+    model = robot.model
+    for knee in model.jnt_qposadr[np.isin(model.jnt_bodyid, [robot.body(f"{side}_knee") for side in SIDES])]:
+        if -NEARLY_STRAIGHT < lower[knee] < LEAST_BEND < NEARLY_STRAIGHT < upper[knee]:
+            lower[knee] = LEAST_BEND
+        elif lower[knee] < -NEARLY_STRAIGHT < -LEAST_BEND < upper[knee] < NEARLY_STRAIGHT:
+            upper[knee] = -LEAST_BEND
+    return lower, upper
 
 
 def _make_hands_collide(spec: mujoco.MjSpec, robot: Humanoid) -> None:

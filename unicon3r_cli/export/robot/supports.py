@@ -82,24 +82,28 @@ def find_supports(person: Demonstration, seen: Seen, robot: Humanoid) -> Support
 
 
 def _out_from_under(feet: list[list[Stance]], soles: Sequence[Sole]) -> list[list[Stance]]:
-    """Each foothold is moved aside until no higher one's tread is over it."""
-    moved = [list(stances) for stances in feet]
-    order = [(side, index) for side, stances in enumerate(feet) for index in range(len(stances))]
-    treads: list[Plate] = []
-    tops = np.zeros((0, 3))
-    for side, index in sorted(order, key=lambda which: -feet[which[0]][which[1]].place[2]):
-        stance = feet[side][index]
-        offsets = tops - stance.place
-        near = (offsets[:, 2] > 0) & (np.linalg.norm(offsets, axis=1) < SHIN_ROOM)
-        if near.any():
-            shifts = NUDGES * soles[side].half_size[0]
-            outlines = stance.place + shifts[:, None] + soles[side].outline @ yaw(stance.heading).T
-            rooms = [treads[other].outside(outlines).min(1) for other in np.flatnonzero(near)]
-            stance = replace(stance, place=stance.place + shifts[(np.min(rooms, 0) > LAYER).argmax()])
-        moved[side][index] = stance
-        treads.append(Plate(stance.place, stance.heading, soles[side].half_size + LAYER))
-        tops = np.r_[tops, stance.place[None]]
-    return moved
+    """With no tread over another foothold. A briefer one above was a pause in a swing. One below is moved aside."""
+    sides = [side for side, stances in enumerate(feet) for _ in stances]
+    stances = [stance for own in feet for stance in own]
+    places = np.array([stance.place for stance in stances]).reshape(-1, 3)
+    lengths = np.array([stance.ticks.stop - stance.ticks.start for stance in stances])
+    kept = np.ones(len(stances), bool)
+    for index in np.argsort(-places[:, 2]):
+        offsets = places - places[index]
+        above = np.flatnonzero(kept & (offsets[:, 2] > 0) & (np.linalg.norm(offsets, axis=1) < SHIN_ROOM))
+        if not len(above):
+            continue
+        sole = soles[sides[index]]
+        tried = places[index] + NUDGES * sole.half_size[0]
+        outlines = tried[:, None] + sole.outline @ yaw(stances[index].heading).T
+        treads = (Plate(places[other], stances[other].heading, sole.half_size + LAYER) for other in above)
+        clear = np.array([tread.outside(outlines).min(1) > LAYER for tread in treads])
+        kept[above] = clear[:, 0] | (lengths[above] >= lengths[index])
+        places[index] = tried[clear[kept[above]].all(0).argmax()]
+    return [
+        [replace(stances[index], place=places[index]) for index in np.flatnonzero(kept) if sides[index] == side]
+        for side in range(len(feet))
+    ]
 
 
 def yaw(heading: float) -> RotationMatrix:
