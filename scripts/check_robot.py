@@ -73,8 +73,23 @@ def measure(folder):
         "fastest joint": abs(np.diff(qpos[:, 7:], axis=0)).max(initial=0) * motion["fps"],
         "seated frames": int(seated.sum()),
         "seat's gap": 100 * abs(np.delete(gaps, feet, 1).min(1)[seated]).max(initial=0),
+        "moved when left seated": 100 * settling(folder, qpos[seated][-1]) if seated.any() else 0,
         "faulty frames": int(motion["faulty"].sum()),
     }
+
+
+def settling(folder, qpos, seconds=3):
+    """Metres that the pelvis moves under gravity, with springs holding the joints in this pose."""
+    model = mujoco.MjModel.from_xml_path(str(folder / "scene.xml"))
+    model.qpos_spring[:] = qpos
+    model.jnt_stiffness[1:] = 300
+    model.dof_damping[6:] = 5
+    model.dof_armature[6:] = 0.02
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION.value
+    data = mujoco.MjData(model)
+    data.qpos = qpos
+    mujoco.mj_step(model, data, round(seconds / model.opt.timestep))
+    return np.linalg.norm(data.qpos[:3] - qpos[:3])
 
 
 def draw(folder, path, frames, azimuth=135):

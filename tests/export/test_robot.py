@@ -9,7 +9,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from madeup import STORED, contents, made_up, shown
+from madeup import STORED, Command, contents, made_up, shown
 from truth import true_result
 
 import unicon3r_cli
@@ -114,6 +114,7 @@ def test_the_robot_sits_on_the_seat(tmp_path):
     sit = Exported(truth("sit", 1, 3), tmp_path / "sit")
     seated = sit.motion["seated"]
     sit.assert_sound()
+    assert sit.figures["moved when left seated"] < 2
     assert 0.2 < seated.mean() < 0.9
     assert sit.touching("hips", "left_thigh", "right_thigh")[seated].all()
     assert np.linalg.norm(sit.path_of("hips") - sit.person_path("pelvis"), axis=1).max() < 0.1
@@ -199,6 +200,15 @@ def test_options_that_make_no_sense_are_refused(stick, tmp_path, call_command, o
     assert done.returncode
     assert said in done.stderr
     assert contents(tmp_path) == before
+
+
+def test_reconstruct_checks_the_robot_before_the_work(stick, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("clip.mp4").touch()
+    command = Command(monkeypatch, capsys)
+    assert command("reconstruct clip.mp4 --format mujoco --robot robot/stick.xml -o out").status == 1
+    assert not command.reconstructed
+    assert command("reconstruct clip.mp4 --format mujoco --robot robot/stick.toml -o out").written == ["out"]
 
 
 def test_without_the_extra_the_error_names_it(monkeypatch, tmp_path):
