@@ -100,6 +100,7 @@ def save(
     names: BoneNaming = "smplx",
     character: str | PathLike[str] | None = None,
     keep_pops: bool = False,
+    robot: str | PathLike[str] | None = None,
 ) -> list[Path]:
     """Write a result in the format that the suffix or `format` names, and return the paths written.
 
@@ -109,7 +110,7 @@ def save(
     from unicon3r_cli.export.inputs import Inputs
 
     source = None if source is None else Path(source)
-    how = Export(format, surface, up, origin, names, character, keep_pops)
+    how = Export(format, surface, up, origin, names, character, keep_pops, robot)
     inputs = Inputs([source, Path(character) if character else None])
     (output,) = export.outputs([Path(path)], source, how, inputs)
     output.check_place()

@@ -22,6 +22,7 @@ def export(
     names: options.Names = "smplx",
     character: options.Character = None,
     keep_pops: options.KeepPops = False,
+    robot: options.Robot = None,
     source: Annotated[
         Path | None, typer.Option(metavar="INPUT", help="The video, for previews and for a camera folder's pictures.")
     ] = None,
@@ -32,7 +33,7 @@ def export(
     from unicon3r_cli.export.claims import refuse_overlaps
     from unicon3r_cli.export.inputs import Inputs
 
-    how = Export(format, surface, up, origin, names, character, keep_pops)
+    how = Export(format, surface, up, origin, names, character, keep_pops, robot)
     inputs = Inputs([stored, source, body, character])
     outputs = writers.outputs(writers.named(out, stored.stem), source, how, inputs)
     refuse_overlaps([(stored, output) for output in outputs])

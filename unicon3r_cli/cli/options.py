@@ -31,6 +31,9 @@ Character = Annotated[
     typer.Option(metavar="FILE", readable=False, help="Your rigged humanoid, as GLB or VRM, to act in a GLB."),
 ]
 KeepPops = Annotated[bool, typer.Option("--keep-pops", help="In GLB, BVH and AMASS, leave the pelvis's jolts in.")]
+Robot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="For --format mujoco: a Unitree G1's MJCF, or a table of joints.")
+]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.npz", readable=False, help="From `reconstruct`.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps, ...; auto takes a GPU where there is one.")

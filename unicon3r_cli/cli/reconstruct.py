@@ -34,6 +34,7 @@ def reconstruct(
     names: options.Names = "smplx",
     character: options.Character = None,
     keep_pops: options.KeepPops = False,
+    robot: options.Robot = None,
     focal: options.Focal = None,
     height: Annotated[
         list[str] | None,
@@ -71,7 +72,7 @@ def reconstruct(
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
-    how = Export(format, surface, up, origin, names, character, keep_pops)
+    how = Export(format, surface, up, origin, names, character, keep_pops, robot)
     jobs = batch.plan(sources, out or export.default_paths, asked, how, body)
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):

@@ -11,7 +11,7 @@ from unicon3r_cli.core.errors import UsageError
 from unicon3r_cli.core.focal import Focal, parse_focal
 
 ModelName = Literal["compact", "regression", "human3r-672s", "human3r-672b", "human3r-672l", "human3r-896l"]
-NamedFormat = Literal["amass", "angles", "figures", "colmap", "nerfstudio"]
+NamedFormat = Literal["amass", "angles", "figures", "colmap", "nerfstudio", "mujoco"]
 Up = Literal["y", "z"]
 BoneNaming = Literal["smplx", "mixamo", "lafan1"]
 Precision = Literal["fp32", "bf16"]
@@ -45,6 +45,7 @@ class Export:
     names: BoneNaming = "smplx"
     character: str | PathLike[str] | None = None
     keep_pops: bool = False
+    robot: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         _check_choice(self.format, NamedFormat)

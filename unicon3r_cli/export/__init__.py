@@ -12,6 +12,7 @@ from unicon3r_cli.export.animation.rig import read_rig
 from unicon3r_cli.export.formats import NAMED_SUFFIXES
 from unicon3r_cli.export.inputs import Inputs
 from unicon3r_cli.export.output import Output
+from unicon3r_cli.export.robot import check_robot
 from unicon3r_cli.result import Result
 
 log = getLogger(__name__)
@@ -55,6 +56,7 @@ def outputs(paths: Sequence[Path], source: Path | None, how: Export, inputs: Inp
         ):
             raise UsageError(f"cannot write {output.path}: the input is in it")
     _check_animation(how, formats)
+    check_robot(how, [output.path for output in wanted if output.kind.folder])
     return _sharing_up(wanted)
 
 
