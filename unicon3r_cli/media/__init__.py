@@ -1,4 +1,4 @@
-"""Videos, photos and frame folders as timestamped frames."""
+"""Videos, photos, frame folders, webcams and streams as timestamped frames."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ def _load_quietly(*modules: str) -> None:
         os.close(kept)
 
 
-# Each brings a libavdevice, and macOS warns of their like-named classes as the second loads. Those classes only capture
-# from cameras and microphones, which we never do. Only this package imports PyAV, so the second always loads here.
+# Each brings a libavdevice, and macOS warns of their like-named classes as the second loads. Each library captures with
+# its own. Only this package imports PyAV, so the second always loads here.
 if sys.platform == "darwin":
     _load_quietly("av", "cv2")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import chain
-from pathlib import Path
 
 import av
 import av.filter
@@ -15,6 +14,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from jaxtyping import Float, Integer, UInt8
 
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.limits import check_pixels
 
@@ -97,7 +97,7 @@ def deinterlaced(frames: Iterable[av.VideoFrame], stream: av.VideoStream) -> Ite
 class Screen:
     """Shows one video's frames. Those of the first one's shape get its size, as when a call's quality changes."""
 
-    def __init__(self, path: Path, pixel_aspect: float) -> None:
+    def __init__(self, path: Input, pixel_aspect: float) -> None:
         self.path = path
         self.pixel_aspect = pixel_aspect
         self.reformatter = VideoReformatter()

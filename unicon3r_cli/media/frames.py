@@ -10,6 +10,7 @@ from pathlib import Path
 
 from unicon3r_cli.core.errors import CutShort, Unicon3rError, UsageError
 from unicon3r_cli.core.imaging import fit_within
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.prefetch import detached
 from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.display import Screen, deinterlaced
@@ -25,11 +26,9 @@ from unicon3r_cli.media.photos import (
     upright_rgb,
     upright_size,
 )
-from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
+from unicon3r_cli.media.video import STANDARD_INPUT, USUAL_FPS, is_pipe, open_video
 
 log = getLogger(__name__)
-FOLDER_FPS = 30.0
-"""Taken for any input that does not give its rate."""
 SMALL_SIDE = 640
 """The longer side of `Frame.small`, in pixels."""
 EARLY_PERIODS = 0.25
@@ -58,21 +57,7 @@ class Source:
     """At most this many frames a second. A folder has no times of its own, so there it is their rate."""
 
     def frames(self) -> Generator[Frame, None, None]:
-        """Whatever goes wrong after the first frame is a `CutShort`, so that the work done is kept."""
-        size = None
-        try:
-            for count, frame in enumerate(self._frames(), 1):
-                check_length(self.path, count)
-                check_shape(self.path, frame.rgb.shape[1], frame.rgb.shape[0])
-                size = size or frame.rgb.shape
-                if frame.rgb.shape != size:
-                    raise Unicon3rError(f"{self.path} changes shape at {frame.time:.2f} s")
-                yield frame
-        except Unicon3rError as error:
-            raise (CutShort if size else Unicon3rError)(str(error)) from error
-        if size is None:
-            limited = self.start > 0 or self.end is not None
-            raise Unicon3rError(f"{self.path} has no frames" + limited * " between the start and end given")
+        return checked(self.path, self._frames(), self.start, self.end)
 
     def check(self) -> int | None:
         """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
@@ -123,7 +108,7 @@ class Source:
     @cached_property
     def _images(self) -> list[tuple[float, Path]]:
         paths = frame_files(self.path) if self.path.is_dir() else [self.path]
-        timed = ((index / (self.fps or FOLDER_FPS), path) for index, path in enumerate(paths))
+        timed = ((index / (self.fps or USUAL_FPS), path) for index, path in enumerate(paths))
         return [(time, path) for time, path in timed if self.start <= time < self._end]
 
     @cached_property
@@ -147,34 +132,54 @@ class Source:
                 log.warning("A frame was passed over: %s", error)
 
     def _animation_frames(self) -> Iterator[Frame]:
-        period = 1 / FOLDER_FPS
-        for time, image in self._chosen(read_animation(self.path, period), period):
+        period = 1 / USUAL_FPS
+        for time, image in chosen(read_animation(self.path, period), period, self.start, self.end, self.fps):
             yield Frame(time, upright_rgb(image))
 
     def _video_frames(self) -> Iterator[Frame]:
         with open_video(self.path) as video:
-            screen = Screen(self.path, float(video.stream.sample_aspect_ratio or 1))
-            period = 1 / float(video.stream.guessed_rate or FOLDER_FPS)
+            screen = Screen(self.path, video.pixel_aspect)
             timed = ((frame.time, frame) for frame in deinterlaced(video.decode(), video.stream))
-            for time, frame in self._chosen(timed, period):
+            for time, frame in chosen(timed, video.period, self.start, self.end, self.fps):
                 yield Frame(time, screen.show(frame))
 
-    def _chosen[T](self, timed: Iterable[tuple[float | None, T]], period: float) -> Iterator[tuple[float, T]]:
-        """The pictures that the start, the end and the rate ask for."""
-        origin = None
-        time = -period
-        slot = -1
-        for given, picture in timed:
-            # Raw streams carry no times, and some files repeat one; animation needs them to increase.
-            time = time + period if given is None or (origin is not None and given <= time) else given
-            origin = time if origin is None else origin
-            elapsed = time - origin + 1e-6
-            if elapsed >= self._end:
-                return
-            own_slot = int((elapsed + EARLY_PERIODS * period) * self.fps) if self.fps else slot + 1
-            if elapsed >= self.start and own_slot > slot:
-                slot = own_slot
-                yield time, picture
+
+def checked(name: Input, frames: Iterator[Frame], start: float, end: float | None) -> Generator[Frame, None, None]:
+    """Whatever goes wrong after the first frame is a `CutShort`, so that the work done is kept."""
+    size = None
+    try:
+        for count, frame in enumerate(frames, 1):
+            check_length(name, count)
+            check_shape(name, frame.rgb.shape[1], frame.rgb.shape[0])
+            size = size or frame.rgb.shape
+            if frame.rgb.shape != size:
+                raise Unicon3rError(f"{name} changes shape at {frame.time:.2f} s")
+            yield frame
+    except Unicon3rError as error:
+        raise (CutShort if size else Unicon3rError)(str(error)) from error
+    if size is None:
+        limited = start > 0 or end is not None
+        raise Unicon3rError(f"{name} has no frames" + limited * " between the start and end given")
+
+
+def chosen[T](
+    timed: Iterable[tuple[float | None, T]], period: float, start: float, end: float | None, fps: float | None
+) -> Iterator[tuple[float, T]]:
+    """The pictures that the start, the end and the rate ask for."""
+    origin = None
+    time = -period
+    slot = -1
+    for given, picture in timed:
+        # Raw streams carry no times, and some files repeat one; animation needs them to increase.
+        time = time + period if given is None or (origin is not None and given <= time) else given
+        origin = time if origin is None else origin
+        elapsed = time - origin + 1e-6
+        if end is not None and elapsed >= end:
+            return
+        own_slot = int((elapsed + EARLY_PERIODS * period) * fps) if fps else slot + 1
+        if elapsed >= start and own_slot > slot:
+            slot = own_slot
+            yield time, picture
 
 
 def check_photo(path: Path) -> None:

@@ -8,12 +8,16 @@ from pathlib import Path
 import av
 
 from unicon3r_cli.core.errors import CutShort, Unicon3rError
+from unicon3r_cli.core.inputs import Input
+from unicon3r_cli.media import capture
 from unicon3r_cli.media.limits import MAX_PIXELS, check_pixels
 
 STANDARD_INPUT = Path("-")
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv,yuv4mpegpipe,h264,hevc,ivf,nut"
 """Formats that hold their own pictures. A playlist could open other files and URLs."""
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+USUAL_FPS = 30.0
+"""Taken for any input that does not give its rate."""
 UNKNOWN_AVI_LENGTH = 2**30
 LENGTH_TOLERANCE = 0.5
 """Seconds that a whole video may fall short of the length in its header."""
@@ -28,9 +32,13 @@ def is_pipe(path: Path) -> bool:
     return path == STANDARD_INPUT or path.is_fifo()
 
 
+def reads_once(source: Input) -> bool:
+    return not isinstance(source, Path) or is_pipe(source)
+
+
 @dataclass(frozen=True)
 class Video:
-    path: Path
+    path: Input
     container: av.container.InputContainer
     stream: av.VideoStream
 
@@ -41,6 +49,14 @@ class Video:
     @property
     def start(self) -> float:
         return self._seconds(self.stream.start_time)
+
+    @property
+    def period(self) -> float:
+        return 1 / float(self.stream.guessed_rate or USUAL_FPS)
+
+    @property
+    def pixel_aspect(self) -> float:
+        return float(self.stream.sample_aspect_ratio or 1)
 
     @property
     def _is_timed_apart(self) -> bool:
@@ -62,7 +78,8 @@ class Video:
 
     def decode(self) -> Iterator[av.VideoFrame]:
         """The frames that can be decoded, passing over damaged ones as a player does."""
-        self.stream.codec_context.thread_type = "AUTO"
+        # A thread for each frame holds a frame back for each thread.
+        self.stream.codec_context.thread_type = "AUTO" if isinstance(self.path, Path) else "SLICE"
         self.stream.codec_context.options = dict(DECODER_OPTIONS)
         reached = self.start
         last = None
@@ -85,7 +102,7 @@ class Video:
         promised = self.length
         if self.kind == "avi" and promised:
             promised = self._seconds(self.stream.frames)
-        if 0 < delivered < promised - LENGTH_TOLERANCE and not is_pipe(self.path):
+        if 0 < delivered < promised - LENGTH_TOLERANCE and not reads_once(self.path):
             raise CutShort(f"{self.path} breaks off after {delivered:.1f} s of its {promised:.1f} s")
         if last is not None and decoded and (failing or self._is_torn(last)):
             raise CutShort(f"{self.path} breaks off after {decoded} frames")
@@ -99,12 +116,18 @@ class Video:
         return last.is_corrupt
 
 
-@contextmanager
-def open_video(path: Path) -> Iterator[Video]:
+def _container(path: Input) -> av.container.InputContainer:
+    options = {"format_whitelist": CONTAINERS} | DECODER_OPTIONS
+    if not isinstance(path, Path):
+        return capture.connect(path, options)
     # The "file:" prefix keeps a name with a colon from being read as a protocol.
-    name = "pipe:0" if path == STANDARD_INPUT else f"file:{path}"
+    return av.open("pipe:0" if path == STANDARD_INPUT else f"file:{path}", options=options)
+
+
+@contextmanager
+def open_video(path: Input) -> Iterator[Video]:
     try:
-        with av.open(name, options={"format_whitelist": CONTAINERS} | DECODER_OPTIONS) as container:
+        with _container(path) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
                 raise Unicon3rError(f"{path} has no video in it")
@@ -113,6 +136,8 @@ def open_video(path: Path) -> Iterator[Video]:
             check_pixels(path, stream.codec_context.width, stream.codec_context.height)
             yield Video(path, container, stream)
     except av.FFmpegError as error:
+        if not isinstance(path, Path):
+            raise Unicon3rError(f"cannot read {path}: {capture.reason(path, error)}") from None
         of_the_file = not isinstance(error, OSError | MemoryError)
         reason = "it is damaged, or not a video or photo that we read" if of_the_file else error.strerror
         raise Unicon3rError(f"cannot read {path}: {reason}") from error
