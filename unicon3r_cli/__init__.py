@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from unicon3r_cli.core.errors import Unicon3rError
+from unicon3r_cli.core.inputs import named_input
 from unicon3r_cli.core.options import Export, NamedFormat, Options, Setup
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ __all__ = ["Unicon3rError", "contact", "load", "reconstruct", "save", "stream"]
 
 
 def reconstruct(
-    path: str | PathLike[str],
+    path: str | int | PathLike[str],
     *,
     focal: float | str | None = None,
     height: float | Mapping[int | None, float] | None = None,
@@ -34,17 +35,17 @@ def reconstruct(
     progress: Callable[[Progress], None] | None = None,
     **setup: Unpack[Setup],
 ) -> Result:
-    """Reconstruct a video, a photo or a folder of frames. The options are those of `unicon3r reconstruct`.
+    """Reconstruct a video, photo, folder of frames, webcam or stream. The options are `unicon3r reconstruct`'s.
 
     `focal` is in pixels, or a 35 mm equivalent such as "85mm". `height` is the most prominent person's stature in
     metres, or statures by person id.
     """
     options = Options(focal, _heights(height), start, end, fps, vertices, refine)
-    return _pipeline(setup).run(Path(path), options, progress)
+    return _pipeline(setup).run(named_input(path), options, progress)
 
 
 def stream(
-    path: str | PathLike[str],
+    path: str | int | PathLike[str],
     *,
     focal: float | str | None = None,
     height: float | Mapping[int | None, float] | None = None,
@@ -54,7 +55,7 @@ def stream(
     **setup: Unpack[Setup],
 ) -> Generator[Result, None, None]:
     """A result for each frame, half a second behind the input: in the world as then known, and with no scene."""
-    return _pipeline(setup).stream(Path(path), Options(focal, _heights(height), start, end, fps))
+    return _pipeline(setup).stream(named_input(path), Options(focal, _heights(height), start, end, fps))
 
 
 def contact(
@@ -67,7 +68,7 @@ def contact(
     from unicon3r_cli.media.frames import check_photo
 
     check_photo(Path(path))
-    return reconstruct(path, focal=focal, **setup)
+    return reconstruct(Path(path), focal=focal, **setup)
 
 
 def _heights(height: float | Mapping[int | None, float] | None) -> dict[int | None, float]:

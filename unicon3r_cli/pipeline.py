@@ -20,11 +20,13 @@ from unicon3r_cli.body.model import STATURE, default_body
 from unicon3r_cli.core.errors import CutShort, ModelError, Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.core.evidence import Evidence
 from unicon3r_cli.core.focal import Focal, check_field_of_view
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.options import ModelName, Options, Precision, is_human3r
 from unicon3r_cli.core.prefetch import prefetch
 from unicon3r_cli.media.frames import Frame, Source
+from unicon3r_cli.media.live import LiveSource, source_of
 from unicon3r_cli.media.shots import with_parts
-from unicon3r_cli.media.video import STANDARD_INPUT
+from unicon3r_cli.media.video import reads_once
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
 from unicon3r_cli.world.assemble import assemble
 from unicon3r_cli.world.dress import dressed
@@ -130,13 +132,13 @@ class Pipeline:
             raise ModelError(str(error)) from error
 
     def run(
-        self, path: Path | Footage, options: Options, progress: OnProgress = None, on_frame: OnFrame = None
+        self, path: Input | Footage, options: Options, progress: OnProgress = None, on_frame: OnFrame = None
     ) -> Result:
         evidence, meta = self._observe(path, options, progress)
         with closing(evidence):
             return self.build(evidence, options, meta, on_frame)
 
-    def stream(self, path: Path, options: Options) -> Generator[Result, None, None]:
+    def stream(self, path: Input, options: Options) -> Generator[Result, None, None]:
         """A result for each frame, in the world as it is then known, and without the scene."""
         evidence, meta = self._observe(path, options, None)
         with closing(evidence):
@@ -217,14 +219,15 @@ class Pipeline:
         return guessed
 
     def _observe(
-        self, path: Path | Footage, options: Options, progress: OnProgress
+        self, path: Input | Footage, options: Options, progress: OnProgress
     ) -> tuple[Generator[Evidence, None, None], dict[str, Any]]:
-        source = Source(path, options.start, options.end, options.fps) if isinstance(path, Path) else path
+        source = source_of(path, options) if isinstance(path, Input) else path
+        once = isinstance(path, Input) and reads_once(path)
         total = source.check()
         meta: dict[str, Any] = {"model": self.name, "source": path.name, "complete": True}
         if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
             meta["exif_focal"] = exif_focal
-        if options.focal and path != STANDARD_INPUT:  # before the models load, where the input can be read twice
+        if options.focal and not once:  # before the models load, where the input can be read twice
             with closing(source.frames()) as decoded:
                 next(_suiting(options.focal, decoded))
         self.load()
@@ -244,6 +247,9 @@ class Pipeline:
                         if evidence.left_out > meta.get("left_out", 0):
                             meta["left_out"] = evidence.left_out
                         yield evidence
+                        if isinstance(source, LiveSource):
+                            source.done(evidence.time)
+                            meta["dropped"] = source.dropped
                         if progress:
                             progress(Progress(count, total and max(total, count), len(evidence.people)))
                 except CutShort as error:

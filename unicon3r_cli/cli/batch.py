@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from unicon3r_cli import export
 from unicon3r_cli.cli.summary import Line, summarise
 from unicon3r_cli.core.errors import Unicon3rError, enough_memory
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.options import Export, Options, Setup
 from unicon3r_cli.export.claims import refuse_overlaps
 from unicon3r_cli.export.inputs import Inputs
@@ -37,7 +38,7 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    source: Path
+    source: Input
     outputs: list[Output]
     options: Options
 
@@ -62,7 +63,8 @@ class Job:
         for output in self.outputs:
             output.check_free()
         try:
-            self.source.stat()  # every later test of the path would fail as this does
+            if isinstance(self.source, Path):
+                self.source.stat()  # every later test of the path would fail as this does
         except FileNotFoundError:  # the reader says so, and knows standard input
             pass
         except OSError as error:
@@ -73,26 +75,28 @@ class Job:
         return result, Report(written, summarise(result, time.monotonic() - began))
 
 
-def _file(source: Path) -> Path | None:
+def _file(source: Input) -> Path | None:
     """The input, if it can be read again."""
-    return None if is_pipe(source) else source
+    return source if isinstance(source, Path) and not is_pipe(source) else None
 
 
-def _stem(source: Path) -> str:
+def _stem(source: Input) -> str:
+    if not isinstance(source, Path):
+        return source.stem
     if source == STANDARD_INPUT:
         return "stdin"
     return source.resolve().name if os.path.isdir(source) else source.stem  # noqa: PTH112 (no name makes it raise)
 
 
 def plan(
-    sources: Sequence[Path],
+    sources: Sequence[Input],
     out: Sequence[Path] | Callable[[str], list[Path]],
     options: Options,
     how: Export,
     body: Path | None = None,
 ) -> list[Job]:
     """`out` has `{stem}` for an input's name, or gives the paths from it. Refuses a batch that makes no sense."""
-    different = {os.path.normcase(os.path.realpath(source)): source for source in sources}.values()
+    different = {os.path.normcase(os.path.realpath(s)) if isinstance(s, Path) else s: s for s in sources}.values()
     given = [path for path in (*map(_file, different), body) if path]
     inputs = Inputs(given)
     jobs = []

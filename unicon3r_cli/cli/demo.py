@@ -23,4 +23,4 @@ def demo(out: Out = None, device: Device = "auto", weights_dir: WeightsDir = Non
         out = [*results, PREVIEW]
     for output in export.outputs(out, SAMPLE_CLIP.path, Export(), Inputs([SAMPLE_CLIP.path])):
         output.check_place()
-    reconstruct([fetch(SAMPLE_CLIP, weights_dir)], out, device=device, weights_dir=weights_dir)
+    reconstruct([str(fetch(SAMPLE_CLIP, weights_dir))], out, device=device, weights_dir=weights_dir)

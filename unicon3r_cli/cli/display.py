@@ -8,6 +8,8 @@ from functools import cache
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from unicon3r_cli.core.inputs import without_addresses
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -29,7 +31,8 @@ def printable(text: str) -> str:
 
 def say(message: str, style: str | None = None) -> None:
     """Print one line as it is: a file's name is never markup or a control code."""
-    _console().print(printable(message), style=style, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    line = printable(without_addresses(message))
+    _console().print(line, style=style, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain, count
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +11,7 @@ from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say
 from unicon3r_cli.cli.interrupt import Interruption
 from unicon3r_cli.core.errors import ModelError, Unicon3rError, UsageError
+from unicon3r_cli.core.inputs import named_input
 from unicon3r_cli.core.options import Export, Options, Setup
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 def reconstruct(
     sources: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(
-            metavar="INPUT", readable=False, help="Videos, photos, folders of frames, or - for standard input."
+            metavar="INPUT",
+            help="Videos, photos, folders of frames, - for standard input, a webcam's index or a stream's address.",
         ),
     ],
     out: options.Out = None,
@@ -66,10 +67,10 @@ def reconstruct(
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
-    jobs = batch.plan(sources, out or export.default_paths, asked, Export(format, surface), body)
+    jobs = batch.plan([*map(named_input, sources)], out or export.default_paths, asked, Export(format, surface), body)
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):
-        raise UsageError("--ray works on files, so it cannot go with --json or standard input")
+        raise UsageError("--ray works on files, so it cannot go with --json, standard input or live input")
     waiting = [job for job in jobs if not (skip_done and job.is_done())]
     failures = 0
     if len(waiting) < len(jobs):

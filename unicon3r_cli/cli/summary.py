@@ -31,6 +31,8 @@ def summarise(result: Result, seconds: float) -> list[Line]:
     if not result.complete:
         length = result.time[-1] - result.time[0]
         lines.append(Line(f"  incomplete, ending at {length:.1f} s: {result.meta['cut_short']}", "yellow"))
+    if dropped := result.meta.get("dropped"):
+        lines.append(Line(f"  {counted(dropped, 'frame was', 'frames were')} dropped to keep up"))
     if result.shot[-1]:
         lines.append(Line(f"  {result.shot[-1] + 1} shots, each in a world of its own"))
     if len(lost := np.flatnonzero(result.camera_lost)):

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from unicon3r_cli.core.errors import UsageError
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.export.cameras import picture_name
 from unicon3r_cli.export.names import ANY, generalised
 from unicon3r_cli.export.output import Output
 
 
-def refuse_overlaps(owned: Sequence[tuple[Path, Output]], inputs: Iterable[Path] = ()) -> None:
+def refuse_overlaps(owned: Sequence[tuple[Input, Output]], inputs: Iterable[Path] = ()) -> None:
     """Each output comes with the input that it is for."""
     claims = [(key, path, index) for index, (_, output) in enumerate(owned) for key, path in _claims(output)]
     owners = {key: index for key, _, index in reversed(claims)}
@@ -34,7 +35,7 @@ def _key(pattern: Path) -> str:
     return (os.path.realpath(start) + number + rest).casefold()
 
 
-def _overlap(first: tuple[Path, Output], second: tuple[Path, Output], path: Path) -> str:
+def _overlap(first: tuple[Input, Output], second: tuple[Input, Output], path: Path) -> str:
     name = str(path).replace(ANY, "N")
     if first[0] == second[0]:
         return f"{first[1].path} and {second[1].path} would be written to one file, {name}: give them different names"
