@@ -24,7 +24,7 @@ from unicon3r_cli.core.inputs import Stream, Webcam, named_input
 from unicon3r_cli.core.prefetch import prefetch
 from unicon3r_cli.media import capture
 from unicon3r_cli.media.frames import Source
-from unicon3r_cli.media.live import LiveSource
+from unicon3r_cli.media.live import MAX_WAITING_PACKETS, LiveSource
 
 PASSWORD = "hunter2"
 FPS = 50
@@ -81,6 +81,7 @@ def camera(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.name = f"http://127.0.0.1:{server.server_port}"
         server.address = server.name.replace("//", f"//me:{PASSWORD}@")
+        server.sent = 0
         server.asked, server.files, server.picture, server.hung_up = [], {}, grey, Event()
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -140,8 +141,18 @@ def test_slow_work_gets_recent_frames_with_their_true_times(camera):
     assert max(late[-10:]) < 0.8
     assert source.dropped > 30
     assert (np.diff(times) > 0).all()
-    assert times[-1] - times[10] == pytest.approx((numbers[-1] - numbers[10]) / FPS, abs=0.2)
+    assert times[-1] == pytest.approx((numbers[-1] - numbers[0]) / FPS, abs=0.2)
     assert camera.hung_up.wait(5)
+
+
+def test_a_decoder_that_is_behind_skips_ahead(camera):
+    source = LiveSource(named_input(f"{camera.address}/live"))
+    with closing(source.frames()) as frames:
+        next(frames)
+        while camera.sent < MAX_WAITING_PACKETS + 15:
+            time.sleep(0.01)
+        assert next(frames).rgb[0, 0, 0] > MAX_WAITING_PACKETS
+    assert source.dropped > MAX_WAITING_PACKETS
 
 
 def test_a_file_on_a_server_loses_no_frames(camera, tmp_path):

@@ -64,6 +64,7 @@ def _stream(stream: Stream) -> tuple[str, None, dict[str, str]]:
         "protocol_whitelist": PROTOCOLS[stream.scheme],
         "max_redirects": "0",
         "analyzeduration": str(PROBE_MICROSECONDS),
+        "fpsprobesize": "0",
         "rtsp_flags": "prefer_tcp",  # a busy machine loses UDP packets
         "allowed_media_types": "video",
         "tls_verify": "1",

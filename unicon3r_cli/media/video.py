@@ -1,6 +1,6 @@
 """Open a video and decode it, noticing when it has been cut short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,7 +76,7 @@ class Video:
     def _seconds(self, ticks: int | None) -> float:
         return float((ticks or 0) * (self.stream.time_base or 0))
 
-    def decode(self) -> Iterator[av.VideoFrame]:
+    def decode(self, packets: Iterable[av.Packet] | None = None) -> Iterator[av.VideoFrame]:
         """The frames that can be decoded, passing over damaged ones as a player does."""
         # A thread for each frame holds a frame back for each thread.
         self.stream.codec_context.thread_type = "AUTO" if isinstance(self.path, Path) else "SLICE"
@@ -85,7 +85,9 @@ class Video:
         last = None
         decoded = 0
         failing = False
-        for packet in self.container.demux(self.stream) if self._is_timed_apart else self.container.demux():
+        if packets is None:
+            packets = self.container.demux(self.stream) if self._is_timed_apart else self.container.demux()
+        for packet in packets:
             last = packet if packet.size else last
             try:
                 frames = self.stream.decode(packet) if packet.stream is self.stream else []
