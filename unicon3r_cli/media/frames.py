@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from logging import getLogger
 from pathlib import Path
 
@@ -33,6 +33,8 @@ SMALL_SIDE = 640
 """The longer side of `Frame.small`, in pixels."""
 EARLY_PERIODS = 0.25
 """Timestamps are rounded, so a frame may come this share of a period before its slot."""
+Picture = tuple[float, Callable[[], Rgb]]
+"""A time, and what gives its picture until the next is taken."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ class Source:
 
     def frames(self) -> Generator[Frame, None, None]:
         return checked(self.path, self._frames(), self.start, self.end)
+
+    def pictures(self, since: float | None) -> Iterator[Picture]:
+        """With the times that `frames` gives, and converted only on demand. A video seeks to about `since`."""
+        if not self._is_video:
+            return ((time, partial(read_image, path)) for time, path in self._images)
+        return self._animation_pictures() if self._animation_length else self._video_pictures(since)
 
     def check(self) -> int | None:
         """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
@@ -119,9 +127,8 @@ class Source:
     def _frames(self) -> Iterator[Frame]:
         if not self._is_video:
             return self._image_frames()
-        if self._animation_length:
-            return self._animation_frames()
-        return detached(self._video_frames()) if is_pipe(self.path) else self._video_frames()
+        frames = (Frame(time, read()) for time, read in self.pictures(None))
+        return detached(frames) if is_pipe(self.path) else frames
 
     def _image_frames(self) -> Iterator[Frame]:
         yield from (Frame(time, self._first_image) for time, _ in self._images[:1])
@@ -131,17 +138,22 @@ class Source:
             except Unicon3rError as error:
                 log.warning("A frame was passed over: %s", error)
 
-    def _animation_frames(self) -> Iterator[Frame]:
+    def _animation_pictures(self) -> Iterator[Picture]:
         period = 1 / USUAL_FPS
         for time, image in chosen(read_animation(self.path, period), period, self.start, self.end, self.fps):
-            yield Frame(time, upright_rgb(image))
+            yield time, partial(upright_rgb, image)
 
-    def _video_frames(self) -> Iterator[Frame]:
+    def _video_pictures(self, since: float | None) -> Iterator[Picture]:
         with open_video(self.path) as video:
             screen = Screen(self.path, video.pixel_aspect)
             timed = ((frame.time, frame) for frame in deinterlaced(video.decode(), video.stream))
-            for time, frame in chosen(timed, video.period, self.start, self.end, self.fps):
-                yield Frame(time, screen.show(frame))
+            if since is None:
+                pictures = chosen(timed, video.period, self.start, self.end, self.fps)
+            else:
+                video.seek(since)
+                pictures = chosen(timed, video.period, 0, None, None)
+            for time, frame in pictures:
+                yield time, partial(screen.show, frame)
 
 
 def checked(name: Input, frames: Iterator[Frame], start: float, end: float | None) -> Generator[Frame, None, None]:

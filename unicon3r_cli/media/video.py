@@ -76,6 +76,10 @@ class Video:
     def _seconds(self, ticks: int | None) -> float:
         return float((ticks or 0) * (self.stream.time_base or 0))
 
+    def seek(self, seconds: float) -> None:
+        """To a whole picture at or before this time, in most formats."""
+        self.container.seek(round(seconds * av.time_base))
+
     def decode(self, packets: Iterable[av.Packet] | None = None) -> Iterator[av.VideoFrame]:
         """The frames that can be decoded, passing over damaged ones as a player does."""
         # A thread for each frame holds a frame back for each thread.
