@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import groupby, tee
 from logging import getLogger
@@ -66,6 +66,17 @@ class Footage(Protocol):
     def frames(self) -> Generator[Frame, None, None]: ...
 
 
+class Watcher(Protocol):
+    """Follows a run, and changes nothing in it."""
+
+    def saw(self, frame: Frame) -> None: ...
+
+    def solved(self, latest: Result, with_scene: Callable[[], Result]) -> None:
+        """`latest` is what `stream` would give. `with_scene` gives it with the scene so far, which takes time."""
+
+    def finished(self, result: Result) -> None: ...
+
+
 OnProgress = Callable[[Progress], None] | None
 OnFrame = Callable[[Result], None] | None
 """Given what `stream` would give."""
@@ -98,6 +109,7 @@ class Pipeline:
         self.precision = precision
         self.contact = contact
         self.body = None if body is None else read_body(Path(body))
+        self.watcher: Watcher | None = None
 
     @cached_property
     def model(self) -> "CompactModel | Human3r":
@@ -154,6 +166,9 @@ class Pipeline:
             for frame in world.follow(seen):
                 if on_frame:
                     on_frame(self._frame_result(frame, world, options, meta))
+                if self.watcher:
+                    with_scene = partial(self._frame_result, frame, world, options, meta, with_scene=True)
+                    self.watcher.solved(self._frame_result(frame, world, options, meta), with_scene)
                 yield frame
 
         shots: list[Result] = []
@@ -175,6 +190,8 @@ class Pipeline:
         for person in _unused_heights(options.heights, result.people):
             found = "nobody" if person is None else f"no person {person}"
             log.warning("The height given was not used: %s was found", found)
+        if self.watcher:
+            self.watcher.finished(result)
         return result.with_vertices() if options.vertices else result
 
     def _shots(self, evidence: Iterable[Evidence], options: Options) -> Iterator[tuple[World, Iterable[Evidence]]]:
@@ -184,8 +201,17 @@ class Pipeline:
         ground = MetricGround if is_human3r(self.name) else Ground
         return World(default_body(), self.motion, ground(dict(options.heights)), shot)
 
-    def _frame_result(self, frame: FrameState, world: World, options: Options, meta: dict[str, Any]) -> Result:
-        return self._result(States.of([frame], len(world.body.template)), world, options, meta, whole=False)
+    def _frame_result(
+        self, frame: FrameState, world: World, options: Options, meta: dict[str, Any], with_scene: bool = False
+    ) -> Result:
+        states = States.of([frame], len(world.body.template))
+        return self._result(states, world.so_far() if with_scene else world, options, meta, whole=with_scene)
+
+    def _watched(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            if self.watcher:
+                self.watcher.saw(frame)
+            yield frame
 
     def _result(self, states: States, world: World, options: Options, meta: dict[str, Any], whole: bool) -> Result:
         heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
@@ -238,7 +264,7 @@ class Pipeline:
             with (
                 shared_cores(2 if self.name == "compact" else 1),
                 closing(source.frames()) as decoded,
-                prefetch(with_parts(_suiting(options.focal, decoded)), 4) as frames,
+                prefetch(with_parts(self._watched(_suiting(options.focal, decoded))), 4) as frames,
                 prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 count = 0

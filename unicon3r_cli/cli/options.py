@@ -45,6 +45,15 @@ Focal = Annotated[
         metavar="PIXELS|MM", help="The focal length, if you know it: pixels, or a 35 mm equivalent like 26mm."
     ),
 ]
+Height = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[ID=]METRES", help="The main person's stature, or person ID's. Sets the scale. May repeat."),
+]
+Start = Annotated[float, typer.Option(metavar="S", help="Skip this many seconds.")]
+End = Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the clip.")]
+Fps = Annotated[
+    float | None, typer.Option(metavar="N", help="Use at most N frames a second. For a folder, its rate (30).")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 TexturesDir = Annotated[Path | None, folder("Photographs of surfaces.")]
 BodiesDir = Annotated[Path | None, folder("Your licensed SMPL and SMPL-X files, which the labels need.")]

@@ -33,17 +33,10 @@ def reconstruct(
     up: options.UpAxis = None,
     origin: options.Origin = False,
     focal: options.Focal = None,
-    height: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[ID=]METRES", help="The main person's stature, or person ID's. Sets the scale. May repeat."
-        ),
-    ] = None,
-    start: Annotated[float, typer.Option(metavar="S", help="Skip this many seconds.")] = 0.0,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the clip.")] = None,
-    fps: Annotated[
-        float | None, typer.Option(metavar="N", help="Use at most N frames a second. For a folder, its rate (30).")
-    ] = None,
+    height: options.Height = None,
+    start: options.Start = 0.0,
+    end: options.End = None,
+    fps: options.Fps = None,
     vertices: Annotated[bool, typer.Option("--vertices", help="Keep every mesh vertex in the .npz.")] = False,
     refine: options.Refine = False,
     as_json: Annotated[
@@ -64,7 +57,7 @@ def reconstruct(
     from unicon3r_cli.cli import batch
     from unicon3r_cli.pipeline import Pipeline
 
-    asked = Options(focal, dict(map(_parse_height, height or [])), start, end, fps, vertices, refine)
+    asked = Options(focal, dict(map(parse_height, height or [])), start, end, fps, vertices, refine)
     setup = Setup(device=device, weights_dir=weights_dir, model=model, checkpoint=checkpoint, body=body)
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
@@ -90,7 +83,7 @@ def reconstruct(
             continue
         if ray:
             say(str(job.source))
-        _summarise(outcome)
+        summarise(outcome)
         for path in outcome.written:
             if as_json:
                 say(f"Wrote {path}")
@@ -106,7 +99,7 @@ def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tu
         if len(jobs) > 1:
             say(f"{job.source} ({number} of {len(jobs)})")
         try:
-            yield job, _run(job, pipeline, as_json)
+            yield job, run_job(job, pipeline, as_json)
         except ModelError:  # it would fail every input alike
             raise
         except Unicon3rError as error:
@@ -115,7 +108,7 @@ def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tu
             yield job, str(error)
 
 
-def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
+def run_job(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
     from unicon3r_cli.cli.summary import counted
     from unicon3r_cli.export.lines import json_line
 
@@ -127,12 +120,12 @@ def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
     with Interruption() as interruption, Meter() as meter:
         _, report = job.run(pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None)
         if interruption.asked:
-            _summarise(report)
+            summarise(report)
             say(f"Wrote {', '.join(map(str, report.written))}")
     return report
 
 
-def _parse_height(text: str) -> tuple[int | None, float]:
+def parse_height(text: str) -> tuple[int | None, float]:
     person, _, metres = text.rpartition("=")
     try:
         return int(person) if person else None, float(metres)
@@ -140,6 +133,6 @@ def _parse_height(text: str) -> tuple[int | None, float]:
         raise UsageError(f"--height takes metres, as in 1.82 or 0=1.82, not {text!r}") from None
 
 
-def _summarise(report: "Report") -> None:
+def summarise(report: "Report") -> None:
     for line in report.summary:
         say(line.text, line.style)

@@ -25,6 +25,10 @@ def person_color(person: int) -> Color:
     return _PEOPLE[person % len(_PEOPLE)]
 
 
+def css(color: Color) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*color)
+
+
 def vertex_colors(person: int, contact: UInt8[np.ndarray, " vertices"]) -> UInt8[np.ndarray, "vertices 3"]:
     """The person's colour, turning red with contact."""
     base = person_color(person)

@@ -2,18 +2,15 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
-from jaxtyping import Num
 from PIL import Image
 
 from unicon3r_cli.body.model import STATURE
 from unicon3r_cli.body.skeleton import JOINT
-from unicon3r_cli.core.geometry import invert, look_at, pinhole, project, resize_intrinsics, transform
+from unicon3r_cli.core.geometry import look_at, pinhole
 from unicon3r_cli.core.shapes import Rgb
-from unicon3r_cli.export import colors
 from unicon3r_cli.export.draw import BACKDROP, Viewpoint, draw_bodies
-from unicon3r_cli.export.preview import HEIGHT, overlay, source_frames
+from unicon3r_cli.export.preview import HEIGHT, draw_ids, draw_label, overlay, source_frames
 from unicon3r_cli.result import Result
 
 WIDTH = 260
@@ -27,12 +24,7 @@ FOCAL = 2400
 """In pixels. From those places, the average body nearly fills a view's height."""
 ARM_DROP = 1.1
 """Radians down from the T-pose, so that the arms fit in a view."""
-LABEL_MARGIN = 25
-"""Pixels between a person's number and the photo's edge."""
 TITLE_PIXEL = np.array([15, 30])
-FONT_SCALE = 0.7
-TEXT_THICKNESS = 2
-OUTLINE_THICKNESS = 5
 JPEG_QUALITY = 92
 
 
@@ -41,15 +33,8 @@ def write_contact_map(result: Result, path: Path, source: Path | None) -> None:
     frame = int(result.frame[0]) if len(result.frame) else 0
     rgb = next(rgb for index, rgb in enumerate(source_frames(result, source)) if index == frame)
     photo = overlay(result, frame, rgb)
-    K = resize_intrinsics(result.intrinsics[frame], *photo.shape[1::-1])
-    T_cam_world = invert(result.T_world_cam[frame])
-    cards = []
-    for row in result.rows_at(frame):
-        person = int(result.person[row])
-        head_cam = transform(T_cam_world, result.joints[row, JOINT["head"]])
-        pixel = project(K, head_cam).clip(LABEL_MARGIN, np.array(photo.shape[1::-1]) - LABEL_MARGIN)
-        _label(photo, str(person), pixel, person)
-        cards.append(np.hstack([_view(result, row, name) for name in VIEWS]))
+    draw_ids(photo, result, frame)
+    cards = [np.hstack([_view(result, row, name) for name in VIEWS]) for row in result.rows_at(frame)]
     _sheet(photo, cards).save(path, quality=JPEG_QUALITY)
 
 
@@ -75,12 +60,5 @@ def _view(result: Result, row: int, name: str) -> Rgb:
     image = np.full((HEIGHT, WIDTH, 3), BACKDROP, np.uint8)
     T_world_cam = look_at(np.array(eye), np.array([0, MIDDLE_HEIGHT, 0]))
     draw_bodies(image, result, {row: vertices}, Viewpoint(pinhole(FOCAL, WIDTH, HEIGHT), T_world_cam))
-    _label(image, f"{person}: {name}", TITLE_PIXEL, person)
+    draw_label(image, f"{person}: {name}", TITLE_PIXEL, person)
     return image
-
-
-def _label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int) -> None:
-    for color, thickness in ((BACKDROP, OUTLINE_THICKNESS), (colors.person_color(person).tolist(), TEXT_THICKNESS)):
-        cv2.putText(
-            image, text, pixel.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, FONT_SCALE, color, thickness, cv2.LINE_AA
-        )

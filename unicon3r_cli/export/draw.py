@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Integer, Num
 
 from unicon3r_cli.core.geometry import invert, look_at, pinhole, project, rays, transform, unit
-from unicon3r_cli.core.shapes import Rgb
+from unicon3r_cli.core.shapes import Rgb, Transform, Vector
 from unicon3r_cli.export import colors
 from unicon3r_cli.result import Result
 
@@ -74,12 +74,16 @@ def side_view(result: Result, width: int, height: int, turn: float = 40, pitch: 
     low, high = np.percentile(subject, FRAMED_PERCENTILES, axis=0)
     centre = (low + high) / 2
     radius = np.linalg.norm(high - low) / 2 + margin
-    x, _, z = cameras.mean(0) - centre
+    T_world_view = side_pose(centre, cameras.mean(0), SIDE_DISTANCE * radius, turn, pitch)
+    return Viewpoint(pinhole(SIDE_FOCAL * min(width, height), width, height), T_world_view)
+
+
+def side_pose(centre: Vector, camera: Vector, distance: float, turn: float, pitch: float) -> Transform:
+    x, _, z = camera - centre
     bearing = np.arctan2(x, z) + np.radians(turn)
     rise = np.radians(pitch)
     direction = np.array([np.sin(bearing) * np.cos(rise), np.sin(rise), np.cos(bearing) * np.cos(rise)])
-    eye = centre + SIDE_DISTANCE * radius * direction
-    return Viewpoint(pinhole(SIDE_FOCAL * min(width, height), width, height), look_at(eye, centre))
+    return look_at(centre + distance * direction, centre)
 
 
 def draw_scene(result: Result, view: Viewpoint) -> Rgb:

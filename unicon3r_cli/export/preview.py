@@ -5,12 +5,23 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from jaxtyping import Num
 
+from unicon3r_cli.body.skeleton import JOINT
 from unicon3r_cli.core.errors import Unicon3rError, UsageError
-from unicon3r_cli.core.geometry import resize_intrinsics
+from unicon3r_cli.core.geometry import invert, project, resize_intrinsics, transform
 from unicon3r_cli.core.imaging import resize
 from unicon3r_cli.core.shapes import Rgb
-from unicon3r_cli.export.draw import Viewpoint, draw_camera, draw_camera_step, draw_people, draw_scene, side_view
+from unicon3r_cli.export import colors
+from unicon3r_cli.export.draw import (
+    BACKDROP,
+    Viewpoint,
+    draw_camera,
+    draw_camera_step,
+    draw_people,
+    draw_scene,
+    side_view,
+)
 from unicon3r_cli.media.encode import write_mp4
 from unicon3r_cli.media.frames import Source
 from unicon3r_cli.media.video import is_pipe
@@ -20,6 +31,13 @@ HEIGHT = 540
 SIDE_WIDTH = 720
 """Of the side view, in pixels."""
 BODY_OPACITY = 0.85
+LABEL_MARGIN = 25
+"""Pixels between a person's number and the photo's edge."""
+LABEL_RISE = 0.25
+"""Metres from the head's joint up to their number."""
+FONT_SCALE = 0.7
+TEXT_THICKNESS = 2
+OUTLINE_THICKNESS = 5
 
 
 def source_frames(result: Result, source: Path | None) -> Iterator[Rgb]:
@@ -35,13 +53,30 @@ def source_frames(result: Result, source: Path | None) -> Iterator[Rgb]:
         yield frame.rgb
 
 
-def overlay(result: Result, frame: int, rgb: Rgb) -> Rgb:
+def overlay(result: Result, frame: int, rgb: Rgb, opacity: float = BODY_OPACITY) -> Rgb:
     width = 2 * round(HEIGHT * result.image_size[0] / result.image_size[1] / 2)
     photo = resize(rgb, width, HEIGHT)
     K = resize_intrinsics(result.intrinsics[frame], width, HEIGHT)
     bodies = photo.copy()
     draw_people(bodies, result, frame, Viewpoint(K, result.T_world_cam[frame]))
-    return cv2.addWeighted(bodies, BODY_OPACITY, photo, 1 - BODY_OPACITY, 0)
+    return cv2.addWeighted(bodies, opacity, photo, 1 - opacity, 0)
+
+
+def draw_ids(photo: Rgb, result: Result, frame: int) -> None:
+    K = resize_intrinsics(result.intrinsics[frame], *photo.shape[1::-1])
+    T_cam_world = invert(result.T_world_cam[frame])
+    for row in result.rows_at(frame):
+        person = int(result.person[row])
+        above_cam = transform(T_cam_world, result.joints[row, JOINT["head"]] + [0, LABEL_RISE, 0])
+        pixel = project(K, above_cam).clip(LABEL_MARGIN, np.array(photo.shape[1::-1]) - LABEL_MARGIN)
+        draw_label(photo, str(person), pixel, person)
+
+
+def draw_label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int) -> None:
+    for color, thickness in ((BACKDROP, OUTLINE_THICKNESS), (colors.person_color(person).tolist(), TEXT_THICKNESS)):
+        cv2.putText(
+            image, text, pixel.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, FONT_SCALE, color, thickness, cv2.LINE_AA
+        )
 
 
 def pictures(result: Result, source: Path | None) -> Iterator[Rgb]:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,16 @@ class World:
             self._add(evidence)
         self.solved_at = -math.inf
         yield from self._finish_before(math.inf)
+        self._fuse_last()
+
+    def so_far(self) -> "World":
+        """A copy whose scene is as it would be if the shot ended here."""
+        ended = copy(self)
+        ended.fusion = deepcopy(self.fusion)
+        ended._fuse_last()
+        return ended
+
+    def _fuse_last(self) -> None:
         if self.surface is not None:
             self.fusion.add(self.surface, only_view=not len(self.fusion.patches))
 
