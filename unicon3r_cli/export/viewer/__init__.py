@@ -1,0 +1,1 @@
+"""Play a result in the browser, on viser."""
