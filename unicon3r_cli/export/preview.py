@@ -62,20 +62,27 @@ def overlay(result: Result, frame: int, rgb: Rgb, opacity: float = BODY_OPACITY)
     return cv2.addWeighted(bodies, opacity, photo, 1 - opacity, 0)
 
 
-def draw_ids(photo: Rgb, result: Result, frame: int) -> None:
+def draw_ids(photo: Rgb, result: Result, frame: int, size: float = 1) -> None:
     K = resize_intrinsics(result.intrinsics[frame], *photo.shape[1::-1])
     T_cam_world = invert(result.T_world_cam[frame])
     for row in result.rows_at(frame):
         person = int(result.person[row])
         above_cam = transform(T_cam_world, result.joints[row, JOINT["head"]] + [0, LABEL_RISE, 0])
-        pixel = project(K, above_cam).clip(LABEL_MARGIN, np.array(photo.shape[1::-1]) - LABEL_MARGIN)
-        draw_label(photo, str(person), pixel, person)
+        pixel = project(K, above_cam).clip(size * LABEL_MARGIN, np.array(photo.shape[1::-1]) - size * LABEL_MARGIN)
+        draw_label(photo, str(person), pixel, person, size)
 
 
-def draw_label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int) -> None:
+def draw_label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int, size: float = 1) -> None:
     for color, thickness in ((BACKDROP, OUTLINE_THICKNESS), (colors.person_color(person).tolist(), TEXT_THICKNESS)):
         cv2.putText(
-            image, text, pixel.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, FONT_SCALE, color, thickness, cv2.LINE_AA
+            image,
+            text,
+            pixel.astype(int).tolist(),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            size * FONT_SCALE,
+            color,
+            round(size * thickness),
+            cv2.LINE_AA,
         )
 
 
