@@ -10,13 +10,15 @@ from unicon3r_cli.core.geometry import invert, project, transform, unit
 from unicon3r_cli.core.shapes import Points
 from unicon3r_cli.result import Result
 
-FORESIGHT_SECONDS = 0.3
-"""A person's pace over this long is carried on for as long again."""
+LAST_SECONDS = 0.5
+FORESIGHT = 0.5
+"""A person's movement in those seconds is carried on by this share."""
 CHEST = JOINT["spine3"]
-"""Unlike the pelvis, it is in the picture in a close-up too."""
-EDGE_METRES = 0.3
-"""With the chest this near the picture's edge, too little of a body is left to follow."""
 EDGES = ("on the left", "at the top", "on the right", "at the bottom")
+LAST_TO_LEAVE = [CHEST, CHEST, CHEST, JOINT["head"]]
+"""By each edge. In a close-up the chest is at the bottom all along."""
+EDGE_METRES = 0.3
+"""With that joint this near the edge, too little of a body is left to follow."""
 SMALLEST_PIXELS_PER_METRE = 25
 NEIGHBOUR_METRES = 0.35
 SURFACE_METRES = 0.08
@@ -68,28 +70,28 @@ def reason(result: Result, absence: Absence) -> str:
         other_cam = transform(T_cam_world, result.joints[row, :BODY_JOINTS])
         if _hidden_share(joints_cam, other_cam, NEIGHBOUR_METRES, 0) > HIDDEN_SHARE:
             return f"went behind person {result.person[row]}"
+    if result.intrinsics[frame, 1, 1] < SMALLEST_PIXELS_PER_METRE * joints_cam[CHEST, 2]:
+        return "was too small to follow"
     points = result.scene_points[result.scene_shot == result.shot[frame]]
     points_cam = transform(T_cam_world, points[:: len(points) // SCENE_POINTS + 1])
     if _hidden_share(joints_cam, points_cam, SURFACE_METRES, CLEARANCE_METRES) > HIDDEN_SHARE:
         return "went behind something in the scene"
-    if result.intrinsics[frame, 1, 1] < SMALLEST_PIXELS_PER_METRE * joints_cam[CHEST, 2]:
-        return "was too small to follow"
     return "was lost by the tracker inside the picture"
 
 
 def _edge_reached(result: Result, absence: Absence) -> str | None:
+    """In any of their last frames, since the very last fit only the limb that is left, or at their pace just after."""
     rows = np.flatnonzero(result.person[: absence.row + 1] == absence.person)
     times = result.time[result.frame[rows]]
-    ends = rows[[np.searchsorted(times, times[-1] - FORESIGHT_SECONDS), -1]]
-    before_cam, last_cam = (
-        transform(invert(result.T_world_cam[result.frame[row]]), result.joints[row, CHEST]) for row in ends
-    )
-    next_cam = 2 * last_cam - before_cam
-    if next_cam[2] < EDGE_METRES:
+    rows = rows[times >= times[-1] - LAST_SECONDS]
+    seen_cam = [transform(invert(result.T_world_cam[result.frame[row]]), result.joints[row]) for row in rows]
+    joints_cam = np.array([*seen_cam, seen_cam[-1] + FORESIGHT * (seen_cam[-1] - seen_cam[0])])[:, LAST_TO_LEAVE]
+    if joints_cam[..., 2].min() < EDGE_METRES:
         return "past the camera"
     K = result.intrinsics[absence.frames[0]]
-    pixel = project(K, next_cam)
-    margins = np.r_[pixel, result.image_size - pixel] * next_cam[2] / K[0, 0]
+    pixels = project(K, joints_cam)
+    to_each_edge = np.concatenate([pixels, result.image_size - pixels], -1)
+    margins = (np.diagonal(to_each_edge, axis1=1, axis2=2) * joints_cam[..., 2] / K[0, 0]).min(0)
     return EDGES[margins.argmin()] if margins.min() < EDGE_METRES else None
 
 

@@ -14,6 +14,9 @@ FRAMED_SECONDS = 8.0
 """The view takes in where people go for this long."""
 FOLLOWED_SECONDS = 0.5
 """The same when it follows somebody."""
+NEAR_PERCENTILE = 20
+BACKGROUND_RATIO = 3
+"""Whoever is this many times as far from the camera as the near people is left out."""
 MARGIN_METRES = 0.4
 """Around the joints."""
 TURN_DEGREES = 25
@@ -40,6 +43,9 @@ def _subject(result: Result, frame: int, followed: int | None) -> Points:
         times = result.time[result.frame[rows]]
         begin = times[min(np.searchsorted(times, result.time[frame]), len(times) - 1)]
         end = begin + (FOLLOWED_SECONDS if own.any() else FRAMED_SECONDS)
-        return result.joints[rows[(begin <= times) & (times <= end)], :BODY_JOINTS].reshape(-1, 3).astype(float)
+        rows = rows[(begin <= times) & (times <= end)]
+        ranges = np.linalg.norm(result.joints[rows, 0] - result.T_world_cam[result.frame[rows], :3, 3], axis=1)
+        near = ranges <= BACKGROUND_RATIO * np.percentile(ranges, NEAR_PERCENTILE)
+        return result.joints[rows[near], :BODY_JOINTS].reshape(-1, 3).astype(float)
     scene = result.scene_points[result.scene_shot == result.shot[frame]][::SCENE_STRIDE]
     return np.percentile(np.r_[scene, result.T_world_cam[frame, None, :3, 3]], FRAMED_PERCENTILES, axis=0)

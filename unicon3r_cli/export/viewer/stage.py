@@ -111,9 +111,8 @@ class Stage:
         for person in self.labels.keys() - wanted.keys():
             self.labels.pop(person).remove()
         for person, (row, text) in wanted.items():
-            if person not in self.labels:
+            if person not in self.labels or self.labels[person].text != text:
                 self.labels[person] = self.client.scene.add_label(
                     f"/labels/{person}", text, font_screen_scale=LABEL_SCALE, anchor="bottom-center"
                 )
-            self.labels[person].text = text
             self.labels[person].position = result.joints[row, JOINT["head"]] + [0, LABEL_RISE, 0]

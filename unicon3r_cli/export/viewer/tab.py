@@ -33,6 +33,8 @@ TIMELINE_SECONDS = 1.0
 """Between redraws of a growing timeline."""
 PANEL_PIXELS = 500
 OPACITY = 0.6
+ID_SIZE = 2
+"""The footage is shown at about half its size."""
 JPEG_QUALITY = 85
 STYLE = """
 .words {padding:0 0.75em 0.5em; font-size:13px}
@@ -134,9 +136,11 @@ class Tab:
             self.playback.advance(times, seconds, _within(self.speed), loop=not self.show.growing)
         self.frame.max = max(len(times) - 1, 1)
         settled = time.monotonic() > self._settles
-        if settled or (self.playing.value and self.frame.value != self.playback.frame):
-            self.frame.value = self.playback.frame  # type: ignore[misc]
+        if settled:
             self._settles = math.inf
+            self.frame.value = -1  # type: ignore[misc]  # viser sends only changes, and only the last of these two
+        if settled or self.playing.value:
+            self.frame.value = self.playback.frame  # type: ignore[misc]
 
     def _followed(self) -> int | None:
         return None if self.follow.value == NOBODY else int(self.follow.value.split()[1])
@@ -176,7 +180,7 @@ class Tab:
         lacking = "<div>This frame's footage is no longer at hand</div>" if self.footage and rgb is None else ""
         if self.footage:
             rgb = overlay(result, frame, np.full((1, 1, 3), BACKDROP, np.uint8) if rgb is None else rgb, wanted.opacity)
-            draw_ids(rgb, result, frame)
+            draw_ids(rgb, result, frame, ID_SIZE)
         listed = self._listed[0] if self._listed else story
         clock = f"<b>{story.seconds(frame):.2f} s</b>{timeline.playhead(frame, len(listed.result.time))}"
         with self.client.atomic():
