@@ -97,7 +97,7 @@ def test_what_a_name_stands_for(tmp_path, monkeypatch):
     (tmp_path / "1").mkdir()
     for given, device in ((0, 0), ("0", 0), ("webcam:1", 1), ("webcam:Desk View", "Desk View"), ("/dev/video2",) * 2):
         assert named_input(given) == Webcam(device)
-    for given in ("1", "./0", Path("0"), Path("webcam:0"), "a.mp4", "-", "pipe:0", "C://clips/a.mp4"):
+    for given in ("1", "001", "./0", Path("0"), Path("webcam:0"), "a.mp4", "-", "pipe:0", "C://clips/a.mp4"):
         assert named_input(given) == Path(given)
     assert named_input("RTSP://cam/a//b/") == Stream("rtsp://cam/a//b/", "rtsp://cam")
 

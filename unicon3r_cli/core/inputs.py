@@ -14,6 +14,8 @@ from unicon3r_cli.core.errors import UsageError
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp")
 WEBCAM_PREFIX = "webcam:"
+WEBCAM_INDEX = re.compile(r"[1-9]?[0-9]")
+"""A missing folder such as 001 must not turn a camera on."""
 WEBCAM_DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
 ADDRESS = re.compile(r"([A-Za-z][A-Za-z\d+.-]+)://(.*)", re.DOTALL)
 """A scheme of one letter is a drive on Windows."""
@@ -70,7 +72,7 @@ def named_input(given: str | int | PathLike[str]) -> Input:
     if address := ADDRESS.fullmatch(given):
         return _stream(address[1].lower(), address[2])
     device = given.removeprefix(WEBCAM_PREFIX)
-    if device.isdecimal():
+    if WEBCAM_INDEX.fullmatch(device):
         return Webcam(int(device))
     return Path(given) if device == given else Webcam(device)
 

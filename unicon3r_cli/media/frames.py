@@ -34,7 +34,7 @@ SMALL_SIDE = 640
 EARLY_PERIODS = 0.25
 """Timestamps are rounded, so a frame may come this share of a period before its slot."""
 Picture = tuple[float, Callable[[], Rgb]]
-"""A time, and what gives its picture until the next is taken."""
+"""A time, and what gives its picture."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Source:
     def _animation_pictures(self) -> Iterator[Picture]:
         period = 1 / USUAL_FPS
         for time, image in chosen(read_animation(self.path, period), period, self.start, self.end, self.fps):
-            yield time, partial(upright_rgb, image)
+            yield time, upright_rgb(image).view  # Pillow draws the next frame over this one
 
     def _video_pictures(self, since: float | None) -> Iterator[Picture]:
         with open_video(self.path) as video:
