@@ -37,7 +37,8 @@ LABEL_RISE = 0.25
 """Metres from the head's joint up to their number."""
 FONT_SCALE = 0.7
 TEXT_THICKNESS = 2
-OUTLINE_THICKNESS = 5
+LABEL_PAD = 5
+"""Pixels."""
 
 
 def source_frames(result: Result, source: Path | None) -> Iterator[Rgb]:
@@ -73,17 +74,11 @@ def draw_ids(photo: Rgb, result: Result, frame: int, size: float = 1) -> None:
 
 
 def draw_label(image: Rgb, text: str, pixel: Num[np.ndarray, "2"], person: int, size: float = 1) -> None:
-    for color, thickness in ((BACKDROP, OUTLINE_THICKNESS), (colors.person_color(person).tolist(), TEXT_THICKNESS)):
-        cv2.putText(
-            image,
-            text,
-            pixel.astype(int).tolist(),
-            cv2.FONT_HERSHEY_SIMPLEX,
-            size * FONT_SCALE,
-            color,
-            round(size * thickness),
-            cv2.LINE_AA,
-        )
+    font = cv2.FONT_HERSHEY_SIMPLEX, size * FONT_SCALE
+    (width, height), _ = cv2.getTextSize(text, *font, TEXT_THICKNESS)
+    x, y = pixel.astype(int).tolist()
+    cv2.rectangle(image, (x - LABEL_PAD, y - height), (x + width + LABEL_PAD, y + LABEL_PAD), BACKDROP, cv2.FILLED)
+    cv2.putText(image, text, (x, y), *font, colors.person_color(person).tolist(), TEXT_THICKNESS, cv2.LINE_AA)
 
 
 def pictures(result: Result, source: Path | None) -> Iterator[Rgb]:
