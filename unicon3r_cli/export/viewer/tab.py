@@ -14,7 +14,7 @@ import viser
 
 from unicon3r_cli.export.draw import BACKDROP
 from unicon3r_cli.export.preview import draw_ids, overlay
-from unicon3r_cli.export.viewer import timeline
+from unicon3r_cli.export.viewer import script, timeline
 from unicon3r_cli.export.viewer.playback import Playback
 from unicon3r_cli.export.viewer.show import Show
 from unicon3r_cli.export.viewer.stage import Layers, Stage
@@ -33,7 +33,7 @@ TIMELINE_SECONDS = 1.0
 """Between redraws of a growing timeline."""
 PANEL_PIXELS = 500
 OPACITY = 0.6
-ID_SIZE = 2
+ID_SIZE = 1.6
 """The footage is shown at about half its size."""
 JPEG_QUALITY = 85
 STYLE = """
@@ -76,7 +76,7 @@ class Tab:
     def _add_controls(self, gui: viser.GuiApi) -> None:
         gui.main_panel.dock_left()
         gui.main_panel.set_width(PANEL_PIXELS)
-        gui.add_html(f"<style>{STYLE}{timeline.STYLE}</style>")
+        gui.add_html(f"<style>{STYLE}{timeline.STYLE}</style>{script.LOADER}")
         self.notice = gui.add_html(_words("Waiting for the first frames"))
         self.picture = gui.add_image(np.zeros((1, 1, 3), np.uint8), format="jpeg", jpeg_quality=JPEG_QUALITY)
         self.picture.visible = False

@@ -26,16 +26,6 @@ STYLE = """
 #timeline .cuts {position:absolute; top:0; height:100%; background:none; pointer-events:none}
 #playhead {position:absolute; top:0; height:100%; width:2px; margin-left:-1px; background:#339af0}
 """
-# viser's HTML cannot send to the server, so a click is typed into the Frame slider's box, as React needs it done.
-SEEK = """
-const place = this.getBoundingClientRect();
-const box = document.querySelector('[role=slider]').closest('.mantine-Flex-root').querySelector('[inputmode]');
-const frame = Math.floor((event.clientX - place.left) / place.width * this.dataset.frames);
-if (frame >= 0) {
-  Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set.call(box, frame);
-  box.dispatchEvent(new Event('input', {bubbles: true}));
-}
-"""
 
 
 def timeline(story: Story, followed: int | None) -> str:
@@ -65,7 +55,7 @@ def timeline(story: Story, followed: int | None) -> str:
     cuts = "".join(f"M{column} 0v1" for column in _column(np.flatnonzero(np.diff(result.shot)) + 1, count))
     lines = f'<path stroke="{CUT}" stroke-width="2" vector-effect="non-scaling-stroke" d="{cuts}"/>'
     return (
-        f'<div id="timeline"><div class="lanes" data-frames="{count}" onclick="{escape(SEEK)}">'
+        f'<div id="timeline"><div class="lanes" data-frames="{count}">'
         f'{"".join(lanes)}{_svg(lines, count, "cuts")}<div id="playhead"></div></div></div>'
         f'<small><span style="color:{colors.css(colors.CONTACT)}">■</span> contact &ensp;'
         f'<span style="color:{MISSING}">■</span> gap, or camera lost &ensp;<b style="color:{CUT}">|</b> cut</small>'
