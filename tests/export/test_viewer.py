@@ -246,6 +246,16 @@ def test_each_tab_seeks_and_follows_on_its_own(monkeypatch):
     asyncio.run(use())
 
 
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_view_widens_as_a_result_grows_unless_the_user_has_moved_it(moved):
+    whole = staged(np.linspace([0, 0, -4], [6, 0, -4], 60), frames=60)
+    page = page_of(Show(whole.kept(ROW_FIELDS, slice(1)).kept(FRAME_FIELDS, slice(1)), None))
+    page._draw(first := page._wanted(page.show.story), None)
+    page.client.camera.position = page.client.camera.position + np.array([0, moved, 0])
+    page._draw(page._wanted(Story(whole)), first)
+    assert page.client.camera.look_at[0] == pytest.approx(0 if moved else 3, abs=0.3)
+
+
 def test_a_page_that_is_behind_is_sent_no_more():
     answers = Semaphore(0)
 

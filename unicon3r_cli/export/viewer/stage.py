@@ -21,6 +21,7 @@ SCENE_POINT_SIZE = 2.0
 CONTACT_POINT_SIZE = 0.03
 FRUSTUM_SIZE = 0.25
 """Both are in metres."""
+UNMOVED_METRES = 0.01
 LABEL_SCALE = 1.3
 FAREWELL_SECONDS = 3.0
 """For how long the reason why somebody vanished stays where they were."""
@@ -45,6 +46,7 @@ class Stage:
         self.path = scene.add_line_segments("/path", nothing.reshape(0, 2, 3), tuple(colors.CAMERA.tolist()))
         self.meshes: dict[int, viser.MeshHandle] = {}
         self.labels: dict[int, viser.LabelHandle] = {}
+        self._eye = np.zeros(3)
         self._set: tuple[int, np.ndarray] | None = None
         """The shot whose scene is shown, and the points that it was taken from."""
 
@@ -69,7 +71,14 @@ class Stage:
         camera = self.client.camera
         camera.fov = FIELD_OF_VIEW
         # The page reports its shape before the panel has taken its share of the width.
-        camera.position, camera.look_at = framing(result, frame, followed, min(camera.aspect, 1))
+        self._eye, centre = framing(result, frame, followed, min(camera.aspect, 1))
+        camera.position = self._eye
+        camera.look_at = centre
+
+    @property
+    def is_as_framed(self) -> bool:
+        """Neither the user nor following has moved the view since."""
+        return bool(np.linalg.norm(self.client.camera.position - self._eye) < UNMOVED_METRES)
 
     def follow(self, pelvis: Vector, at_once: bool) -> None:
         """The user's angle is kept. A change of position carries the point looked at with it."""

@@ -15,6 +15,7 @@ import viser
 from unicon3r_cli.export.draw import BACKDROP
 from unicon3r_cli.export.preview import draw_ids, overlay
 from unicon3r_cli.export.viewer import script, timeline
+from unicon3r_cli.export.viewer.framing import FRAMED_SECONDS
 from unicon3r_cli.export.viewer.playback import Playback
 from unicon3r_cli.export.viewer.show import Show
 from unicon3r_cli.export.viewer.stage import Layers, Stage
@@ -31,6 +32,8 @@ SETTLING_SECONDS = 0.4
 """After the user's last move of the slider, it is set again: frames that were on their way may have moved it."""
 TIMELINE_SECONDS = 1.0
 """Between redraws of a growing timeline."""
+REFRAMING_SECONDS = 2.0
+"""Of a growing result, between framings."""
 PANEL_PIXELS = 500
 OPACITY = 0.6
 ID_SIZE = 1.6
@@ -199,12 +202,20 @@ class Tab:
         if reframed:
             self._framed = shot, peopled, wanted.framings
             self.stage.frame_people(result, wanted.frame, wanted.followed)
+        elif drawn and wanted.followed is None and self.stage.is_as_framed and _has_grown(wanted.story, drawn.story):
+            # Where people would go was not known when the view was framed.
+            since = np.searchsorted(result.time, min(result.time[wanted.frame], result.time[-1] - FRAMED_SECONDS))
+            self.stage.frame_people(result, int(max(since, np.searchsorted(result.shot, shot))), None)
         if drawn and not wanted.playing and drawn._replace(story=wanted.story) == wanted:
             return  # more frames have come, which is no reason to undo the user's panning
         at_once = reframed or not wanted.playing or drawn is None or drawn.followed != wanted.followed
         for row in result.rows_at(wanted.frame):
             if result.person[row] == wanted.followed:
                 self.stage.follow(result.joints[row, 0], at_once)
+
+
+def _has_grown(story: Story, earlier: Story) -> bool:
+    return story.seconds(-1) // REFRAMING_SECONDS > earlier.seconds(-1) // REFRAMING_SECONDS
 
 
 def _within(slider: viser.GuiSliderHandle[float]) -> float:
