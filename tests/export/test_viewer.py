@@ -293,13 +293,14 @@ def test_mistakes_are_refused_before_there_is_a_page(call_command, tmp_path, arg
     assert said in done.stderr
 
 
-def test_watching_shows_the_scene_at_once_and_changes_nothing(walker_photo, monkeypatch):
-    plain = unicon3r_cli.reconstruct(walker_photo)
+def test_watching_shows_the_scene_at_once_and_changes_nothing(walker_photo, monkeypatch, tmp_path):
+    Image.open(walker_photo).resize((640, 360)).save(photo := tmp_path / "a.jpg")
+    plain = unicon3r_cli.reconstruct(photo)
     show = GrowingShow(None, live=False)
     before_the_end = []
     monkeypatch.setattr(show, "finished", lambda _: before_the_end.append(show.story.result))
     monkeypatch.setattr(unicon3r_cli._default_pipeline("auto"), "watcher", show)
-    watched = unicon3r_cli.reconstruct(walker_photo)
+    watched = unicon3r_cli.reconstruct(photo)
     assert show.footage().at(0.0) is not None
     for result in (watched, *before_the_end):
         assert len(result.scene_points)
