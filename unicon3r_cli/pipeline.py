@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import groupby, tee
 from logging import getLogger
@@ -20,11 +20,13 @@ from unicon3r_cli.body.model import STATURE, default_body
 from unicon3r_cli.core.errors import CutShort, ModelError, Unicon3rError, UsageError, enough_memory
 from unicon3r_cli.core.evidence import Evidence
 from unicon3r_cli.core.focal import Focal, check_field_of_view
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.options import ModelName, Options, Precision, is_human3r
 from unicon3r_cli.core.prefetch import prefetch
 from unicon3r_cli.media.frames import Frame, Source
+from unicon3r_cli.media.live import LiveSource, source_of
 from unicon3r_cli.media.shots import with_parts
-from unicon3r_cli.media.video import STANDARD_INPUT
+from unicon3r_cli.media.video import reads_once
 from unicon3r_cli.result import SCENE_FIELDS, Result, concatenated
 from unicon3r_cli.world.assemble import assemble
 from unicon3r_cli.world.dress import dressed
@@ -64,6 +66,17 @@ class Footage(Protocol):
     def frames(self) -> Generator[Frame, None, None]: ...
 
 
+class Watcher(Protocol):
+    """Follows a run, and changes nothing in it."""
+
+    def saw(self, frame: Frame) -> None: ...
+
+    def solved(self, latest: Result, with_scene: Callable[[], Result]) -> None:
+        """`latest` is what `stream` would give. `with_scene` gives it with the scene so far, which takes time."""
+
+    def finished(self, result: Result) -> None: ...
+
+
 OnProgress = Callable[[Progress], None] | None
 OnFrame = Callable[[Result], None] | None
 """Given what `stream` would give."""
@@ -96,6 +109,7 @@ class Pipeline:
         self.precision = precision
         self.contact = contact
         self.body = None if body is None else read_body(Path(body))
+        self.watcher: Watcher | None = None
 
     @cached_property
     def model(self) -> "CompactModel | Human3r":
@@ -130,13 +144,13 @@ class Pipeline:
             raise ModelError(str(error)) from error
 
     def run(
-        self, path: Path | Footage, options: Options, progress: OnProgress = None, on_frame: OnFrame = None
+        self, path: Input | Footage, options: Options, progress: OnProgress = None, on_frame: OnFrame = None
     ) -> Result:
         evidence, meta = self._observe(path, options, progress)
         with closing(evidence):
             return self.build(evidence, options, meta, on_frame)
 
-    def stream(self, path: Path, options: Options) -> Generator[Result, None, None]:
+    def stream(self, path: Input, options: Options) -> Generator[Result, None, None]:
         """A result for each frame, in the world as it is then known, and without the scene."""
         evidence, meta = self._observe(path, options, None)
         with closing(evidence):
@@ -152,6 +166,9 @@ class Pipeline:
             for frame in world.follow(seen):
                 if on_frame:
                     on_frame(self._frame_result(frame, world, options, meta))
+                if self.watcher:
+                    with_scene = partial(self._frame_result, frame, world, options, meta, with_scene=True)
+                    self.watcher.solved(self._frame_result(frame, world, options, meta), with_scene)
                 yield frame
 
         shots: list[Result] = []
@@ -173,6 +190,8 @@ class Pipeline:
         for person in _unused_heights(options.heights, result.people):
             found = "nobody" if person is None else f"no person {person}"
             log.warning("The height given was not used: %s was found", found)
+        if self.watcher:
+            self.watcher.finished(result)
         return result.with_vertices() if options.vertices else result
 
     def _shots(self, evidence: Iterable[Evidence], options: Options) -> Iterator[tuple[World, Iterable[Evidence]]]:
@@ -182,8 +201,17 @@ class Pipeline:
         ground = MetricGround if is_human3r(self.name) else Ground
         return World(default_body(), self.motion, ground(dict(options.heights)), shot)
 
-    def _frame_result(self, frame: FrameState, world: World, options: Options, meta: dict[str, Any]) -> Result:
-        return self._result(States.of([frame], len(world.body.template)), world, options, meta, whole=False)
+    def _frame_result(
+        self, frame: FrameState, world: World, options: Options, meta: dict[str, Any], with_scene: bool = False
+    ) -> Result:
+        states = States.of([frame], len(world.body.template))
+        return self._result(states, world.so_far() if with_scene else world, options, meta, whole=with_scene)
+
+    def _watched(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            if self.watcher:
+                self.watcher.saw(frame)
+            yield frame
 
     def _result(self, states: States, world: World, options: Options, meta: dict[str, Any], whole: bool) -> Result:
         heights = {"main" if person is None else str(person): height for person, height in options.heights.items()}
@@ -217,14 +245,15 @@ class Pipeline:
         return guessed
 
     def _observe(
-        self, path: Path | Footage, options: Options, progress: OnProgress
+        self, path: Input | Footage, options: Options, progress: OnProgress
     ) -> tuple[Generator[Evidence, None, None], dict[str, Any]]:
-        source = Source(path, options.start, options.end, options.fps) if isinstance(path, Path) else path
+        source = source_of(path, options) if isinstance(path, Input) else path
+        once = isinstance(path, Input) and reads_once(path)
         total = source.check()
         meta: dict[str, Any] = {"model": self.name, "source": path.name, "complete": True}
         if exif_focal := source.focal() if isinstance(source, Source) and not options.focal else None:
             meta["exif_focal"] = exif_focal
-        if options.focal and path != STANDARD_INPUT:  # before the models load, where the input can be read twice
+        if options.focal and not once:  # before the models load, where the input can be read twice
             with closing(source.frames()) as decoded:
                 next(_suiting(options.focal, decoded))
         self.load()
@@ -235,7 +264,7 @@ class Pipeline:
             with (
                 shared_cores(2 if self.name == "compact" else 1),
                 closing(source.frames()) as decoded,
-                prefetch(with_parts(_suiting(options.focal, decoded)), 4) as frames,
+                prefetch(with_parts(self._watched(_suiting(options.focal, decoded))), 4) as frames,
                 prefetch(in_shots(self.model, frames, options.focal or exif_focal), 32) as stream,
             ):
                 count = 0
@@ -244,6 +273,9 @@ class Pipeline:
                         if evidence.left_out > meta.get("left_out", 0):
                             meta["left_out"] = evidence.left_out
                         yield evidence
+                        if isinstance(source, LiveSource):
+                            source.done(evidence.time)
+                            meta["dropped"] = source.dropped
                         if progress:
                             progress(Progress(count, total and max(total, count), len(evidence.people)))
                 except CutShort as error:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain, count
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +11,7 @@ from unicon3r_cli.cli import options
 from unicon3r_cli.cli.display import Meter, say
 from unicon3r_cli.cli.interrupt import Interruption
 from unicon3r_cli.core.errors import ModelError, Unicon3rError, UsageError
+from unicon3r_cli.core.inputs import named_input
 from unicon3r_cli.core.options import Export, Options, Setup
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 def reconstruct(
     sources: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(
-            metavar="INPUT", readable=False, help="Videos, photos, folders of frames, or - for standard input."
+            metavar="INPUT",
+            help="Videos, photos, folders of frames, - for standard input, a webcam's index or a stream's address.",
         ),
     ],
     out: options.Out = None,
@@ -36,17 +37,10 @@ def reconstruct(
     keep_pops: options.KeepPops = False,
     robot: options.Robot = None,
     focal: options.Focal = None,
-    height: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[ID=]METRES", help="The main person's stature, or person ID's. Sets the scale. May repeat."
-        ),
-    ] = None,
-    start: Annotated[float, typer.Option(metavar="S", help="Skip this many seconds.")] = 0.0,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the clip.")] = None,
-    fps: Annotated[
-        float | None, typer.Option(metavar="N", help="Use at most N frames a second. For a folder, its rate (30).")
-    ] = None,
+    height: options.Height = None,
+    start: options.Start = 0.0,
+    end: options.End = None,
+    fps: options.Fps = None,
     vertices: Annotated[bool, typer.Option("--vertices", help="Keep every mesh vertex in the .npz.")] = False,
     refine: options.Refine = False,
     as_json: Annotated[
@@ -67,16 +61,16 @@ def reconstruct(
     from unicon3r_cli.cli import batch
     from unicon3r_cli.pipeline import Pipeline
 
-    asked = Options(focal, dict(map(_parse_height, height or [])), start, end, fps, vertices, refine)
+    asked = Options(focal, dict(map(parse_height, height or [])), start, end, fps, vertices, refine)
     setup = Setup(device=device, weights_dir=weights_dir, model=model, checkpoint=checkpoint, body=body)
     setup.update({"precision": precision, "contact": not no_contact})
     if format and not out:
         raise UsageError("--format needs --out")
     how = Export(format, surface, up, origin, names, character, keep_pops, robot)
-    jobs = batch.plan(sources, out or export.default_paths, asked, how, body)
+    jobs = batch.plan([*map(named_input, sources)], out or export.default_paths, asked, how, body)
     pipeline = Pipeline(**setup)
     if ray and (as_json or not all(job.file for job in jobs)):
-        raise UsageError("--ray works on files, so it cannot go with --json or standard input")
+        raise UsageError("--ray works on files, so it cannot go with --json, standard input or live input")
     waiting = [job for job in jobs if not (skip_done and job.is_done())]
     failures = 0
     if len(waiting) < len(jobs):
@@ -93,7 +87,7 @@ def reconstruct(
             continue
         if ray:
             say(str(job.source))
-        _summarise(outcome)
+        summarise(outcome)
         for path in outcome.written:
             if as_json:
                 say(f"Wrote {path}")
@@ -109,7 +103,7 @@ def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tu
         if len(jobs) > 1:
             say(f"{job.source} ({number} of {len(jobs)})")
         try:
-            yield job, _run(job, pipeline, as_json)
+            yield job, run_job(job, pipeline, as_json)
         except ModelError:  # it would fail every input alike
             raise
         except Unicon3rError as error:
@@ -118,7 +112,7 @@ def _here(jobs: list["Job"], pipeline: "Pipeline", as_json: bool) -> Iterator[tu
             yield job, str(error)
 
 
-def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
+def run_job(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
     from unicon3r_cli.cli.summary import counted
     from unicon3r_cli.export.lines import json_line
 
@@ -130,12 +124,12 @@ def _run(job: "Job", pipeline: "Pipeline", as_json: bool) -> "Report":
     with Interruption() as interruption, Meter() as meter:
         _, report = job.run(pipeline, show, (lambda f: typer.echo(json_line(f, next(numbers)))) if as_json else None)
         if interruption.asked:
-            _summarise(report)
+            summarise(report)
             say(f"Wrote {', '.join(map(str, report.written))}")
     return report
 
 
-def _parse_height(text: str) -> tuple[int | None, float]:
+def parse_height(text: str) -> tuple[int | None, float]:
     person, _, metres = text.rpartition("=")
     try:
         return int(person) if person else None, float(metres)
@@ -143,6 +137,6 @@ def _parse_height(text: str) -> tuple[int | None, float]:
         raise UsageError(f"--height takes metres, as in 1.82 or 0=1.82, not {text!r}") from None
 
 
-def _summarise(report: "Report") -> None:
+def summarise(report: "Report") -> None:
     for line in report.summary:
         say(line.text, line.style)

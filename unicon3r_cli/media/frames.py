@@ -2,14 +2,15 @@
 
 import math
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from logging import getLogger
 from pathlib import Path
 
 from unicon3r_cli.core.errors import CutShort, Unicon3rError, UsageError
 from unicon3r_cli.core.imaging import fit_within
+from unicon3r_cli.core.inputs import Input
 from unicon3r_cli.core.prefetch import detached
 from unicon3r_cli.core.shapes import Rgb
 from unicon3r_cli.media.display import Screen, deinterlaced
@@ -25,15 +26,15 @@ from unicon3r_cli.media.photos import (
     upright_rgb,
     upright_size,
 )
-from unicon3r_cli.media.video import STANDARD_INPUT, is_pipe, open_video
+from unicon3r_cli.media.video import STANDARD_INPUT, USUAL_FPS, is_pipe, open_video
 
 log = getLogger(__name__)
-FOLDER_FPS = 30.0
-"""Taken for any input that does not give its rate."""
 SMALL_SIDE = 640
 """The longer side of `Frame.small`, in pixels."""
 EARLY_PERIODS = 0.25
 """Timestamps are rounded, so a frame may come this share of a period before its slot."""
+Picture = tuple[float, Callable[[], Rgb]]
+"""A time, and what gives its picture."""
 
 
 @dataclass(frozen=True)
@@ -58,21 +59,13 @@ class Source:
     """At most this many frames a second. A folder has no times of its own, so there it is their rate."""
 
     def frames(self) -> Generator[Frame, None, None]:
-        """Whatever goes wrong after the first frame is a `CutShort`, so that the work done is kept."""
-        size = None
-        try:
-            for count, frame in enumerate(self._frames(), 1):
-                check_length(self.path, count)
-                check_shape(self.path, frame.rgb.shape[1], frame.rgb.shape[0])
-                size = size or frame.rgb.shape
-                if frame.rgb.shape != size:
-                    raise Unicon3rError(f"{self.path} changes shape at {frame.time:.2f} s")
-                yield frame
-        except Unicon3rError as error:
-            raise (CutShort if size else Unicon3rError)(str(error)) from error
-        if size is None:
-            limited = self.start > 0 or self.end is not None
-            raise Unicon3rError(f"{self.path} has no frames" + limited * " between the start and end given")
+        return checked(self.path, self._frames(), self.start, self.end)
+
+    def pictures(self, since: float | None) -> Iterator[Picture]:
+        """With the times that `frames` gives, and converted only on demand. A video seeks to about `since`."""
+        if not self._is_video:
+            return ((time, partial(read_image, path)) for time, path in self._images)
+        return self._animation_pictures() if self._animation_length else self._video_pictures(since)
 
     def check(self) -> int | None:
         """Decode the first frame, so that a bad input fails at once. Returns about how many frames there are."""
@@ -123,7 +116,7 @@ class Source:
     @cached_property
     def _images(self) -> list[tuple[float, Path]]:
         paths = frame_files(self.path) if self.path.is_dir() else [self.path]
-        timed = ((index / (self.fps or FOLDER_FPS), path) for index, path in enumerate(paths))
+        timed = ((index / (self.fps or USUAL_FPS), path) for index, path in enumerate(paths))
         return [(time, path) for time, path in timed if self.start <= time < self._end]
 
     @cached_property
@@ -134,9 +127,8 @@ class Source:
     def _frames(self) -> Iterator[Frame]:
         if not self._is_video:
             return self._image_frames()
-        if self._animation_length:
-            return self._animation_frames()
-        return detached(self._video_frames()) if is_pipe(self.path) else self._video_frames()
+        frames = (Frame(time, read()) for time, read in self.pictures(None))
+        return detached(frames) if is_pipe(self.path) else frames
 
     def _image_frames(self) -> Iterator[Frame]:
         yield from (Frame(time, self._first_image) for time, _ in self._images[:1])
@@ -146,35 +138,60 @@ class Source:
             except Unicon3rError as error:
                 log.warning("A frame was passed over: %s", error)
 
-    def _animation_frames(self) -> Iterator[Frame]:
-        period = 1 / FOLDER_FPS
-        for time, image in self._chosen(read_animation(self.path, period), period):
-            yield Frame(time, upright_rgb(image))
+    def _animation_pictures(self) -> Iterator[Picture]:
+        period = 1 / USUAL_FPS
+        for time, image in chosen(read_animation(self.path, period), period, self.start, self.end, self.fps):
+            yield time, upright_rgb(image).view  # Pillow draws the next frame over this one
 
-    def _video_frames(self) -> Iterator[Frame]:
+    def _video_pictures(self, since: float | None) -> Iterator[Picture]:
         with open_video(self.path) as video:
-            screen = Screen(self.path, float(video.stream.sample_aspect_ratio or 1))
-            period = 1 / float(video.stream.guessed_rate or FOLDER_FPS)
+            screen = Screen(self.path, video.pixel_aspect)
             timed = ((frame.time, frame) for frame in deinterlaced(video.decode(), video.stream))
-            for time, frame in self._chosen(timed, period):
-                yield Frame(time, screen.show(frame))
+            if since is None:
+                pictures = chosen(timed, video.period, self.start, self.end, self.fps)
+            else:
+                video.seek(since)
+                pictures = chosen(timed, video.period, 0, None, None)
+            for time, frame in pictures:
+                yield time, partial(screen.show, frame)
 
-    def _chosen[T](self, timed: Iterable[tuple[float | None, T]], period: float) -> Iterator[tuple[float, T]]:
-        """The pictures that the start, the end and the rate ask for."""
-        origin = None
-        time = -period
-        slot = -1
-        for given, picture in timed:
-            # Raw streams carry no times, and some files repeat one; animation needs them to increase.
-            time = time + period if given is None or (origin is not None and given <= time) else given
-            origin = time if origin is None else origin
-            elapsed = time - origin + 1e-6
-            if elapsed >= self._end:
-                return
-            own_slot = int((elapsed + EARLY_PERIODS * period) * self.fps) if self.fps else slot + 1
-            if elapsed >= self.start and own_slot > slot:
-                slot = own_slot
-                yield time, picture
+
+def checked(name: Input, frames: Iterator[Frame], start: float, end: float | None) -> Generator[Frame, None, None]:
+    """Whatever goes wrong after the first frame is a `CutShort`, so that the work done is kept."""
+    size = None
+    try:
+        for count, frame in enumerate(frames, 1):
+            check_length(name, count)
+            check_shape(name, frame.rgb.shape[1], frame.rgb.shape[0])
+            size = size or frame.rgb.shape
+            if frame.rgb.shape != size:
+                raise Unicon3rError(f"{name} changes shape at {frame.time:.2f} s")
+            yield frame
+    except Unicon3rError as error:
+        raise (CutShort if size else Unicon3rError)(str(error)) from error
+    if size is None:
+        limited = start > 0 or end is not None
+        raise Unicon3rError(f"{name} has no frames" + limited * " between the start and end given")
+
+
+def chosen[T](
+    timed: Iterable[tuple[float | None, T]], period: float, start: float, end: float | None, fps: float | None
+) -> Iterator[tuple[float, T]]:
+    """The pictures that the start, the end and the rate ask for."""
+    origin = None
+    time = -period
+    slot = -1
+    for given, picture in timed:
+        # Raw streams carry no times, and some files repeat one; animation needs them to increase.
+        time = time + period if given is None or (origin is not None and given <= time) else given
+        origin = time if origin is None else origin
+        elapsed = time - origin + 1e-6
+        if end is not None and elapsed >= end:
+            return
+        own_slot = int((elapsed + EARLY_PERIODS * period) * fps) if fps else slot + 1
+        if elapsed >= start and own_slot > slot:
+            slot = own_slot
+            yield time, picture
 
 
 def check_photo(path: Path) -> None:
