@@ -2,7 +2,8 @@
 
 Each is about 10% above the worst that we have measured, on processors with bfloat16 and without. For F1, that
 is 10% more of what is missed. Jitter differs by a tenth between them and has 20%; the scale's error is near zero
-and has 0.01. Tighten a bound when a change improves its figure.
+and has 0.01. On the stairs, the number of cores that encoded the video moves sliding by an eighth.
+Tighten a bound when a change improves its figure.
 """
 
 import numpy as np
@@ -31,7 +32,7 @@ AT_MOST = {
     "stairs": {
         "pa_mpjpe_mm": 41.7,
         "wa_mpjpe_mm": 152,
-        "slide_mm": 37.2,
+        "slide_mm": 42,
         "jitter": 11.3,
         "abs_rel": 0.159,
         "ate_percent": 0.905,

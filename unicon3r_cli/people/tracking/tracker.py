@@ -36,8 +36,8 @@ MAX_HIDDEN_SECONDS = 2.5
 MAX_UNCONFIRMED = 2
 CONFIRMING_OVERLAP = 0.25
 """Intersection over union of a pose's box and a detection."""
-LEAST_AGREEMENT = 0.4
-"""The least `_agreement` of a pose that is taken from a detection."""
+LEAST_AGREEMENT = 0.3
+"""The least `_agreement` of a pose that is taken from a detection. A box may leave out a limb."""
 GOOD_AGREEMENT = 0.65
 """Above this, no other pose is looked for."""
 BETTER_AGREEMENT = 0.1
