@@ -36,8 +36,10 @@ MAX_HIDDEN_SECONDS = 2.5
 MAX_UNCONFIRMED = 2
 CONFIRMING_OVERLAP = 0.25
 """Intersection over union of a pose's box and a detection."""
-LEAST_AGREEMENT = 0.3
-"""The least `_agreement` of a pose that is taken from a detection. A box may leave out a limb."""
+LEAST_AGREEMENT = 0.4
+"""The least `_agreement` of a pose that is taken from a detection. Among people, a worse one is often partly of another."""
+LONE_AGREEMENT = 0.3
+"""The same, for the only person in view."""
 GOOD_AGREEMENT = 0.65
 """Above this, no other pose is looked for."""
 BETTER_AGREEMENT = 0.1
@@ -98,7 +100,7 @@ class Tracker:
                 break
         return pose if pose.visibility.sum() > MIN_LANDMARKS else None
 
-    def _look_in_box(self, rgb: Rgb, box: Box, others: list[Pose]) -> Pose | None:
+    def _look_in_box(self, rgb: Rgb, box: Box, others: list[Pose], least: float = LEAST_AGREEMENT) -> Pose | None:
         """Of the ways in which a body might fill a box, the one that suits it best.
 
         The prior sees a whole upright body in almost anything, such as a face, so its first answer will not do.
@@ -109,7 +111,7 @@ class Tracker:
         if width > LYING_ASPECT * height:
             crops += [Crop(crop.centre, side * crop.top[::-1]) for side in (1, -1)]
         best = None
-        to_beat = LEAST_AGREEMENT
+        to_beat = least
         for pose in filter(None, (self._look(rgb, crop, others) for crop in crops)):
             if (agreement := _agreement(pose, box, rgb)) > GOOD_AGREEMENT:
                 return pose
@@ -185,7 +187,8 @@ class Tracker:
     def _newcomers(self, detections: Detections, frame: Frame) -> list[tuple[float, Pose]]:
         """The poses that are nobody's yet, each with its detection's score."""
         known = [track.pose for track in self._present(frame)]
-        poses = self.threads.map(lambda box: self._look_in_box(frame.rgb, box, known), detections[:, :4])
+        least = LONE_AGREEMENT if len(detections) == 1 and not self.tracks else LEAST_AGREEMENT
+        poses = self.threads.map(lambda box: self._look_in_box(frame.rgb, box, known, least), detections[:, :4])
         newcomers: list[tuple[float, Pose]] = []
         for detection, pose in zip(detections, poses):
             if pose is None or self._taken(pose, frame) or any(same_person(pose, other) for _, other in newcomers):
