@@ -37,7 +37,7 @@ MAX_UNCONFIRMED = 2
 CONFIRMING_OVERLAP = 0.25
 """Intersection over union of a pose's box and a detection."""
 LEAST_AGREEMENT = 0.4
-"""The least `_agreement` of a pose that is taken from a detection. Among people, a worse one is often partly of another."""
+"""The least `_agreement` of a pose from a detection. Among people, a worse one is often partly of another."""
 LONE_AGREEMENT = 0.3
 """The same, for the only person in view."""
 GOOD_AGREEMENT = 0.65
