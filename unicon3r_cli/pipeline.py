@@ -9,7 +9,7 @@ from itertools import groupby, tee
 from logging import getLogger
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, get_args
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from unicon3r_cli.core.errors import CutShort, ModelError, Unicon3rError, UsageE
 from unicon3r_cli.core.evidence import Evidence
 from unicon3r_cli.core.focal import Focal, check_field_of_view
 from unicon3r_cli.core.inputs import Input
-from unicon3r_cli.core.options import ModelName, Options, Precision, is_human3r
+from unicon3r_cli.core.options import ModelName, Options, Precision, check_choice, is_human3r
 from unicon3r_cli.core.prefetch import prefetch
 from unicon3r_cli.media.frames import Frame, Source
 from unicon3r_cli.media.live import LiveSource, source_of
@@ -95,9 +95,8 @@ class Pipeline:
         precision: Precision | None = None,
         contact: bool = True,
     ) -> None:
-        for value, choices in ((model, get_args(ModelName)), (precision or "fp32", get_args(Precision))):
-            if value not in choices:
-                raise UsageError(f"{value!r} is not one of {', '.join(choices)}")
+        check_choice(model, ModelName)
+        check_choice(precision or "fp32", Precision)
         if not is_human3r(model) and (checkpoint or precision):
             raise UsageError("--checkpoint and --precision are for the Human3R models: name one with --model")
         if checkpoint and not contact:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Integer
 
+from unicon3r_cli.core.runs import split_at_gaps
 from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 LISTED_PEOPLE = 5
@@ -69,7 +70,7 @@ def _missing(frames: Integer[np.ndarray, " frames"]) -> Integer[np.ndarray, " mi
 
 def _intervals(result: Result, frames: Integer[np.ndarray, " frames"]) -> str:
     """How many frames these are, and when their longest runs are."""
-    intervals = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    intervals = split_at_gaps(frames, frames)
     longest = sorted(intervals, key=len, reverse=True)[:LISTED_INTERVALS]
     texts = []
     for interval in sorted(longest, key=lambda interval: interval[0]):

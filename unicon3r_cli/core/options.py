@@ -48,13 +48,13 @@ class Export:
     robot: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
-        _check_choice(self.format, NamedFormat)
-        _check_choice(self.up, Up)
-        _check_choice(self.names, BoneNaming)
+        check_choice(self.format, NamedFormat, optional=True)
+        check_choice(self.up, Up, optional=True)
+        check_choice(self.names, BoneNaming, optional=True)
 
 
-def _check_choice(value: str | None, choices: Any) -> None:
-    if value not in (None, *get_args(choices)):
+def check_choice(value: str | None, choices: Any, optional: bool = False) -> None:
+    if value not in get_args(choices) and not (optional and value is None):
         raise UsageError(f"{value!r} is not one of {', '.join(get_args(choices))}")
 
 

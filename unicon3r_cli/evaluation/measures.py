@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from unicon3r_cli.core import metrics
 from unicon3r_cli.core.geometry import unit
+from unicon3r_cli.core.runs import split_at_gaps
 from unicon3r_cli.core.shapes import Transforms
 from unicon3r_cli.data.shapes import Contact, Trajectory
 from unicon3r_cli.result import Result
@@ -115,7 +116,7 @@ def motion_values(
         scores.append({"w_mpjpe_mm": metrics.world_mpjpe(got[shot], want[shot], 2)})
         if np.ptp(want[shot, 0], axis=0).any():
             scores.append({"rte_percent": metrics.rte(got[shot, 0], want[shot, 0])})
-        for run in np.split(shot, np.flatnonzero(np.diff(frames[shot]) > 1) + 1):
+        for run in split_at_gaps(shot, frames[shot]):
             scores.append({"slide_mm": metrics.foot_sliding(feet[0][run], feet[1][run])})
             scores.append({"jitter": metrics.jitter(got[run], fps)})
     return joined(scores)

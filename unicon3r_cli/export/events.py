@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unicon3r_cli.core.runs import split_at_gaps
 from unicon3r_cli.result import CONTACT_THRESHOLD, Result
 
 DECIMALS = 4
@@ -19,9 +20,7 @@ def write_events(result: Result, path: Path) -> None:
         frames = result.frame[rows]
         for part, name in enumerate(result.body.part_names):
             touching = np.flatnonzero(result.part_contact[rows, part] > CONTACT_THRESHOLD)
-            for interval in (
-                np.split(touching, np.flatnonzero(np.diff(frames[touching]) > 1) + 1) if len(touching) else ()
-            ):
+            for interval in split_at_gaps(touching, frames[touching]) if len(touching) else ():
                 numbers = *result.time[frames[interval[[0, -1]]]], *np.median(places[interval, part], 0)
                 events.append((person, str(name), *(round(float(x), DECIMALS) for x in numbers)))
     events.sort(key=lambda event: event[2])

@@ -2,11 +2,12 @@
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.ndimage import binary_closing, binary_opening, find_objects, gaussian_filter1d, label
+from scipy.ndimage import binary_closing, binary_opening, gaussian_filter1d, label
 
 from unicon3r_cli.body.model import default_body, forward_kinematics
 from unicon3r_cli.body.skeleton import BODY_JOINTS, JOINT, OTHER_JOINT, SIDES
 from unicon3r_cli.core.geometry import nearest_rotation, rotation_between, unit
+from unicon3r_cli.core.runs import runs
 from unicon3r_cli.data.motions.clips import Clip
 from unicon3r_cli.data.motions.supports import on_platform, support
 from unicon3r_cli.data.motions.take import FPS, MIRROR, PATCH_DEPTH, Block, Motion, Take, X, Y, random_shape, turn
@@ -124,7 +125,7 @@ def captured(name: str, clip: Clip, seconds: float, rng: np.random.Generator) ->
     motion = motion.held(contact)
     blocks: list[Block] = []
     for index, part in enumerate(parts):
-        for (span,) in find_objects(label(raised[:, index])[0]):
+        for span in runs(raised[:, index]):
             if np.median(Take(name, motion, blocks).distance(motion.vertices[span][:, part]).min(1)) > SUPPORT_GAP:
                 blocks += support(motion, frames[span], part, "under", rng)
     if rng.random() < 0.08:

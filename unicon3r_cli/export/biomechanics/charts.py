@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.ndimage import find_objects, label
 
+from unicon3r_cli.core.runs import runs
 from unicon3r_cli.core.shapes import Indices
 
 Values = Float[np.ndarray, " points"]
@@ -74,8 +74,10 @@ class Chart:
 
     def path(self, line: Line) -> str:
         kept = _extremes(line.values)
-        runs = (kept[run] for run in _runs(np.isfinite(line.values[kept])))
-        return "".join(f"M{self._points(self.x[run], line.values[run])}h0" for run in runs)  # `h0` shows a lone point
+        stretches = (kept[run] for run in runs(np.isfinite(line.values[kept])))
+        return "".join(
+            f"M{self._points(self.x[run], line.values[run])}h0" for run in stretches
+        )  # `h0` shows a lone point
 
     def band(self, line: Line) -> str:
         if line.spread is None:
@@ -88,14 +90,10 @@ class Chart:
         return " ".join(f"{across:g},{down:.1f}" for across, down in places)
 
 
-def _runs(flags: Bool[np.ndarray, " points"]) -> list[slice]:
-    return [run for (run,) in find_objects(label(flags)[0])]
-
-
 def spells(time: Values, flags: Bool[np.ndarray, " points"], step: float) -> list[tuple[float, float]]:
     """When each run of flags starts and ends. A tick lasts half a step to each side."""
     edges = np.r_[time[0], time[1:] - step / 2, time[-1]]
-    return [(edges[run.start], edges[run.stop]) for run in _runs(flags)]
+    return [(edges[run.start], edges[run.stop]) for run in runs(flags)]
 
 
 def _extremes(values: Values) -> Indices:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.constants import g as GRAVITY
-from scipy.ndimage import find_objects, label
 
+from unicon3r_cli.core.runs import runs
 from unicon3r_cli.export.biomechanics.markers import MARKER, Markers, pair
 from unicon3r_cli.result import CONTACT_THRESHOLD
 
@@ -80,7 +80,7 @@ def jumps_of(
     centre = centre_of_mass(markers)
     soles = markers[:, pair("Heel") + pair("BigToe"), 1].min(1)
     jumps = []
-    for (flight,) in find_objects(label(support < CONTACT_THRESHOLD)[0]):
+    for flight in runs(support < CONTACT_THRESHOLD):
         before = flight.start - 1
         after = flight.stop
         if before < 0 or after == len(time) or after - flight.start < FEWEST_TICKS - 1:

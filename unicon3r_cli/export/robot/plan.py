@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from unicon3r_cli.body.skeleton import SIDES
 from unicon3r_cli.core.geometry import invert, rigid, to_axis_angle, to_matrix, transform
+from unicon3r_cli.core.runs import runs
 from unicon3r_cli.export.robot.demonstration import RATE, Demonstration, Flags, Path3, PerTick, smoothed
 from unicon3r_cli.export.robot.humanoid import Humanoid, Sole
-from unicon3r_cli.export.robot.stances import PITCHES, Stance, during, pitches, runs
+from unicon3r_cli.export.robot.stances import PITCHES, Stance, during, pitches
 from unicon3r_cli.export.robot.supports import Supports, yaw
 
 FLAT_PITCH = np.radians(12)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import find_objects, label, minimum_filter1d
+from scipy.ndimage import minimum_filter1d
 
 from unicon3r_cli.body.skeleton import SIDES
+from unicon3r_cli.core.runs import runs
 from unicon3r_cli.core.shapes import Vector
 from unicon3r_cli.export.robot.demonstration import RATE, Demonstration, Flags, Path3, PerTick, Turns
 
@@ -54,10 +55,6 @@ def headings(turns: Turns) -> PerTick:
 def pitches(turns: Turns) -> PerTick:
     """Positive with the toes down."""
     return np.arctan2(-turns[:, 2, 0], turns[:, 2, 2])
-
-
-def runs(flags: Flags) -> list[slice]:
-    return [ticks for (ticks,) in find_objects(label(flags)[0])]
 
 
 def foot_stances(person: Demonstration) -> list[list[Stance]]:

@@ -12,6 +12,7 @@ from scipy.sparse.linalg import spsolve
 from unicon3r_cli.body.skeleton import BODY_JOINTS
 from unicon3r_cli.core.geometry import unit
 from unicon3r_cli.core.least_squares import Terms, reweighted
+from unicon3r_cli.core.runs import split_at_gaps
 from unicon3r_cli.core.shapes import Indices
 from unicon3r_cli.result import Result
 
@@ -52,7 +53,7 @@ def placed(result: Result) -> Result:
     shifts = np.zeros_like(result.translation)
     for person in result.people:
         rows = np.flatnonzero(result.person == person)
-        for run in np.split(rows, np.flatnonzero(np.diff(result.frame[rows]) > 1) + 1):
+        for run in split_at_gaps(rows, result.frame[rows]):
             if len(run) > SHORT_RUN:
                 shifts[run] = _shifts(result, run)
     return replace(result, translation=result.translation + shifts, joints=result.joints + shifts[:, None])
